@@ -33,7 +33,7 @@ MESSAGES = (
 TIMED = """
 import sys, threading, time, rlm
 session = rlm.World().session("benchmark")
-import rlm.driver.api
+import rlm.api.functions
 peak = 0
 def watch():
     global peak

@@ -19,10 +19,10 @@ from pathlib import Path
 
 import rlm
 from benchmarks.lookup_cases import HELD_OUT, TUNING, Case
-from rlm.driver.lookup import NOT_FOUND
-from rlm.driver.lookup_extract import PASSAGES, rank_statements
-from rlm.driver.lookup_question import read_question
-from rlm.driver.lookup_support import ENOUGH
+from rlm.plans.lookup.extractive import PASSAGES, rank_statements
+from rlm.plans.lookup.plan import NOT_FOUND
+from rlm.plans.lookup.question import read_question
+from rlm.plans.lookup.support import ENOUGH
 from rlm.world.corpus import Corpus
 
 BOOK = Path(os.environ.get("RLM_TEST_DATA", Path(__file__).parents[2] / "shared/data")) / "books/moby-dick.txt"

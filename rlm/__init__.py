@@ -3,10 +3,10 @@
 # Nothing is imported here, not even `typing`: hooks start this package on every tool call.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from rlm.driver.api import amap, aresume, arun, map, resume, run
-    from rlm.driver.events import Event
-    from rlm.driver.results import RunResult
+    from rlm.api.functions import amap, aresume, arun, map, resume, run
     from rlm.errors import RLMError
+    from rlm.runs.events import Event
+    from rlm.runs.results import RunResult
     from rlm.server.app import run_server
     from rlm.world.loading import Text
     from rlm.world.results import SpanRef
@@ -33,15 +33,15 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Event": "driver.events",
+    "Event": "runs.events",
     "RLMError": "errors",
-    "RunResult": "driver.results",
+    "RunResult": "runs.results",
     "Session": "world.session",
     "SpanRef": "world.results",
     "Text": "world.loading",
     "World": "world.world",
     "run_server": "server.app",
-    **dict.fromkeys(("run", "arun", "map", "amap", "resume", "aresume"), "driver.api"),
+    **dict.fromkeys(("run", "arun", "map", "amap", "resume", "aresume"), "api.functions"),
 }
 
 

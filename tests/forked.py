@@ -52,7 +52,14 @@ def _serve():
 
 
 if __name__ == "__main__":
-    for module in ("rlm.cli.app", "rlm.cli.view", "rlm.driver.api", "rlm.models.openai", "genai_prices.data", "yaml"):
+    for module in (
+        "rlm.cli.app",
+        "rlm.cli.view",
+        "rlm.api.functions",
+        "rlm.models.openai",
+        "genai_prices.data",
+        "yaml",
+    ):
         __import__(module)
     import gc
 

@@ -19,11 +19,11 @@ from pathlib import Path
 import pytest
 
 import rlm
+from rlm.api.blocking import CallingThread
 from rlm.cli import output
 from rlm.digest import files as listings
 from rlm.digest.kinds import classify
 from rlm.digest.summary import summarize
-from rlm.driver.blocking import CallingThread
 from rlm.errors import StoreError, UsageError
 from rlm.hooks import console
 from rlm.ingest import names, paths, pipes, roots

@@ -60,8 +60,8 @@ def eval_(
 ) -> None:
     """Score plans and models on tasks with known answers. Limits are totals, and the same command resumes."""
     given = dict(locals())
+    from rlm.api.blocking import CallingThread
     from rlm.cli.view import RunView
-    from rlm.driver.blocking import CallingThread
     from rlm.evals.launch import evaluate, list_suites
     from rlm.evals.options import EvalOptions
     from rlm.evals.results import EvalResult

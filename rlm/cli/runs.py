@@ -13,7 +13,7 @@ from rlm.cli.output import EXIT_STATUS, dollars, one_line, say, say_json, table,
 from rlm.errors import StoreError, UsageError
 
 if TYPE_CHECKING:
-    from rlm.driver.events import Listener
+    from rlm.runs.events import Listener
 
 RunId = Annotated[str, Argument(metavar="RUN", help='A run\'s id, or "last".')]
 
@@ -73,7 +73,7 @@ def resume(
 ) -> None:
     """Carry on a run that stopped, without paying again for finished calls. Limits are totals for the run."""
     options = {name: value for name, value in locals().items() if name not in ("run_id", "json")}
-    from rlm.driver.records import has_schema, keep_off_stdout
+    from rlm.runs.trajectory import has_schema, keep_off_stdout
 
     with rlm.World() as world:
         alone = has_schema(world._store, run_id)
@@ -109,7 +109,7 @@ def watch(work: Callable[["Listener"], "rlm.RunResult"], *, json: bool, alone: b
 
 def runs(limit: Annotated[int, Option(min=1, help="How many to list.")] = 50, json: o.Json = False) -> None:
     """List runs, newest first."""
-    from rlm.driver.records import list_runs
+    from rlm.runs.trajectory import list_runs
 
     with rlm.World() as world:
         listed = list_runs(world._store, limit)
@@ -142,7 +142,7 @@ def show(
     if html is not None:
         return _show_page(run_id, html, json=json)
     from rlm.cli.view import show_trajectory
-    from rlm.driver.records import trajectory
+    from rlm.runs.trajectory import trajectory
 
     with rlm.World() as world:
         found = trajectory(world._store, run_id)

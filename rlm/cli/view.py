@@ -6,10 +6,10 @@ from textwrap import indent
 
 from rlm.cli.meter import Meter
 from rlm.cli.output import amount, dollars, one_line, place, plural, relative, say, tell
-from rlm.driver import events
-from rlm.driver.excerpts import as_text, head_and_tail
-from rlm.driver.records import Trajectory
-from rlm.driver.results import RunResult
+from rlm.runs import events
+from rlm.runs.excerpts import as_text, head_and_tail
+from rlm.runs.results import RunResult
+from rlm.runs.trajectory import Trajectory
 
 _CODE_LINES = 20
 _OUTPUT_LINES = 8

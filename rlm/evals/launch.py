@@ -7,15 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from rlm.api.execute import Equipment, equip, locked
+from rlm.api.start import LimitOptions, opened, pick_models
 from rlm.config.home import bundled
-from rlm.driver.budget import LimitReached, Stopped, doubled_past
-from rlm.driver.events import Listener, Started
-from rlm.driver.execution import Equipment, equip, locked
-from rlm.driver.journal import digest
-from rlm.driver.launch import LimitOptions, opened, pick_models
-from rlm.driver.reporter import Reporter
-from rlm.driver.results import Status
-from rlm.driver.setup import Limits, Setup
+from rlm.engine.reporter import Reporter
 from rlm.errors import NotFoundError, RLMError, UsageError, did_you_mean
 from rlm.evals.datasets import read_dataset
 from rlm.evals.ledger import Ledger, session_for
@@ -25,6 +20,11 @@ from rlm.evals.suites import SUITES
 from rlm.evals.task_file import read_tasks
 from rlm.evals.tasks import Generated, Given, load_tasks
 from rlm.evals.trials import Trials
+from rlm.runs.budget import LimitReached, Stopped, doubled_past
+from rlm.runs.events import Listener, Started
+from rlm.runs.journal import digest
+from rlm.runs.results import Status
+from rlm.runs.spec import Limits, Setup
 from rlm.store import documents
 from rlm.world.session import Session
 from rlm.world.world import World

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from rlm.driver.budget import LimitReached
-from rlm.driver.direct import SHARE
-from rlm.driver.journal import usage
-from rlm.driver.results import Limit, RunResult
-from rlm.driver.run import ROOT
-from rlm.driver.setup import Limits
+from rlm.engine.context import ROOT
 from rlm.evals.tasks import Task
+from rlm.plans.direct import SHARE
+from rlm.runs.budget import LimitReached
+from rlm.runs.journal import usage
+from rlm.runs.results import Limit, RunResult
+from rlm.runs.spec import Limits
 from rlm.store import runs, sessions, trials
 from rlm.store.database import Store
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any, Literal
 
-from rlm.driver.mapping.audit import wilson
-from rlm.driver.results import Status, StopReason
+from rlm.operators.audit import wilson
+from rlm.runs.results import Status, StopReason
 from rlm.world.results import Result
 
 

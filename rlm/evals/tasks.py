@@ -6,9 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rlm.driver.journal import digest
-from rlm.driver.overview import count_kinds
-from rlm.driver.reporter import Reporter
+from rlm.engine.reporter import Reporter
 from rlm.errors import UsageError
 from rlm.evals.labelled import Items
 from rlm.evals.scorers import Scorer
@@ -17,6 +15,8 @@ from rlm.evals.task_file import Entry
 from rlm.ingest.logs import oldest_first
 from rlm.ingest.paths import Filters, locate
 from rlm.ingest.skips import GAPS
+from rlm.runs.journal import digest
+from rlm.runs.skips import count_kinds
 from rlm.search.index import Progress
 from rlm.store import blobs, documents
 from rlm.store.database import Store

@@ -5,17 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 
-from rlm.driver.budget import LimitReached, Stopped
-from rlm.driver.events import Called, Event, Progressed
-from rlm.driver.execution import Equipment, RunError, claimed, connect_missing, execute
-from rlm.driver.reporter import Reporter
-from rlm.driver.results import RunResult
-from rlm.driver.setup import Limits, Setup
+from rlm.api.execute import Equipment, RunError, claimed, connect_missing, execute
+from rlm.engine.reporter import Reporter
 from rlm.evals.ledger import TOTALS, Ledger
 from rlm.evals.options import Method
 from rlm.evals.results import Trial
 from rlm.evals.tasks import Generated, Given, Task
 from rlm.models.protocol import Model
+from rlm.runs.budget import LimitReached, Stopped
+from rlm.runs.events import Called, Event, Progressed
+from rlm.runs.results import RunResult
+from rlm.runs.spec import Limits, Setup
 from rlm.search.index import Index
 from rlm.store import runs, sessions
 from rlm.store.database import Store, valid_text

@@ -1,4 +1,4 @@
-"""What the driver asks of a model, and the ways in which that fails."""
+"""What the engine asks of a model, and the ways in which that fails."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

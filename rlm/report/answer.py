@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rlm.digest.masking import MASK, mask_field
-from rlm.driver.excerpts import as_text
-from rlm.driver.records import Outline
-from rlm.driver.setup import MapSetup
 from rlm.ingest.tables.columns import folded
 from rlm.report.text import line, shown
+from rlm.runs.excerpts import as_text
+from rlm.runs.spec import MapSetup
+from rlm.runs.trajectory import Outline
 
 _ANSWER_CHARS = 100_000
 _RECORDS = 200

@@ -11,9 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 import rlm
-from rlm.driver.records import outline
-from rlm.driver.run import ROOT
-from rlm.driver.setup import Setup
+from rlm.engine.context import ROOT
 from rlm.ingest.logs import oldest_first
 from rlm.ingest.skips import GAPS
 from rlm.models.protocol import TIERS
@@ -23,6 +21,8 @@ from rlm.report.reading import CELLS, reading
 from rlm.report.spending import meters
 from rlm.report.tree import Tree
 from rlm.report.turns import read_turn
+from rlm.runs.spec import Setup
+from rlm.runs.trajectory import outline
 from rlm.store import documents, runs
 from rlm.store.database import Store
 from rlm.world.results import timestamp

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rlm.digest.masking import MASK, mask
-from rlm.driver.results import Citation
 from rlm.errors import StoreError
 from rlm.report.text import first_words, visible
+from rlm.runs.results import Citation
 from rlm.store import documents
 from rlm.store.database import Store
 from rlm.store.text import StoredText

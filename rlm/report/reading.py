@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rlm.driver.reads import merged
-from rlm.driver.records import Outline
+from rlm.runs.reads import merged
+from rlm.runs.trajectory import Outline
 from rlm.store import runs
 from rlm.store.database import Store
 from rlm.store.documents import Document

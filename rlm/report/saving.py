@@ -5,10 +5,10 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from rlm.driver.records import outline
-from rlm.driver.setup import Setup
 from rlm.errors import UsageError
 from rlm.report.page import render
+from rlm.runs.spec import Setup
+from rlm.runs.trajectory import outline
 from rlm.store import documents, files, runs
 from rlm.store.database import Store, new_id
 

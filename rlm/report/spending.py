@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rlm.driver.records import Outline
-from rlm.driver.setup import Limits
 from rlm.models.protocol import TIERS
 from rlm.report.figures import duration, money, share
+from rlm.runs.spec import Limits
+from rlm.runs.trajectory import Outline
 from rlm.store import runs
 from rlm.store.database import Store
 

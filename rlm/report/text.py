@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from rlm.digest.masking import MASK, mask
-from rlm.driver.excerpts import head_and_tail
+from rlm.runs.excerpts import head_and_tail
 from rlm.store.database import valid_text
 
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -6,11 +6,11 @@ import time
 from operator import itemgetter
 from typing import Any
 
-from rlm.driver.excerpts import head_and_tail
-from rlm.driver.journal import question_key
-from rlm.driver.run import ROOT
+from rlm.engine.context import ROOT
 from rlm.report.text import first_words, line, masked, shown, visible
 from rlm.report.turns import read_turn
+from rlm.runs.excerpts import head_and_tail
+from rlm.runs.journal import question_key
 from rlm.store import runs
 from rlm.store.database import Store
 

@@ -2,8 +2,8 @@
 
 from typing import Any, TypedDict
 
-from rlm.driver.replies import parse
 from rlm.models.protocol import Reply
+from rlm.plans.repl.replies import parse
 from rlm.report.text import first_words, shown
 from rlm.store import runs
 from rlm.store.database import Store

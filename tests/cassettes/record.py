@@ -13,13 +13,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import patch
 
+from rlm.api.execute import RunError
 from rlm.config.settings import Settings, load_settings
-from rlm.driver.events import Called
-from rlm.driver.execution import RunError
 from rlm.errors import RLMError, UsageError
 from rlm.ingest.workers import python_command
 from rlm.models.catalog import read_key, resolve
 from rlm.models.local import DEFAULT_MODEL
+from rlm.runs.events import Called
 from tests.cassettes.cases import CASES, SCRIPTED_ROOT
 from tests.cassettes.playing import CASSETTES, FREE, SDKS, Stale, endpoint, play, read_scores, replay, use_cassette
 from tests.cassettes.scrubbing import leaks

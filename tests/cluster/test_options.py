@@ -4,7 +4,7 @@ import pytest
 
 import rlm
 from rlm import cluster
-from rlm.driver.rate import Gate
+from rlm.engine.gate import Gate
 from tests.scripts import mapping
 
 

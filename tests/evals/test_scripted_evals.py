@@ -11,10 +11,10 @@ import threading
 
 import pytest
 
-from rlm.driver.reads import Reads
 from rlm.errors import StoreError
 from rlm.evals.launch import evaluate
 from rlm.evals.options import EvalOptions
+from rlm.runs.reads import Reads
 from tests.provider import Refuse, Say
 from tests.scripts import cell
 

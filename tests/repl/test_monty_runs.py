@@ -2,7 +2,7 @@
 
 import rlm
 from rlm.repl.monty.gaps import GAPS
-from tests.driver.test_scripted_root import ask
+from tests.plans.repl.test_scripted_root import ask
 from tests.scripts import cell, mapping, subcalls
 
 

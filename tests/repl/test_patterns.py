@@ -1,6 +1,6 @@
 """`patterns` in a run."""
 
-from tests.driver.test_scripted_root import ask
+from tests.plans.repl.test_scripted_root import ask
 
 
 def test_a_root_can_answer_with_patterns(provider):

@@ -2,7 +2,7 @@
 
 import rlm
 from rlm.store.text import StoredText
-from tests.driver.test_scripted_root import ask
+from tests.plans.repl.test_scripted_root import ask
 
 SOURCES = [
     rlm.Text("2026-01-01 10:00:00 user=ann user=bo\n2026-01-02 11:00:00 USER=ann\n", "app.log"),

@@ -1,8 +1,8 @@
 import pytest
 
-from rlm.driver import calls
+from rlm.engine import caller
 
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(calls, "BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr(caller, "BACKOFF_SECONDS", 0.001)

@@ -5,8 +5,8 @@ import json
 import re
 
 import rlm
-from rlm.driver.setup import Limits, Setup
 from rlm.report.page import render
+from rlm.runs.spec import Limits, Setup
 from rlm.store import runs
 from tests.provider import Refuse
 from tests.scripts import cell

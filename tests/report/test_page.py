@@ -4,10 +4,10 @@ import re
 import pytest
 
 import rlm
-from rlm.driver.excerpts import head_and_tail
-from rlm.driver.records import trajectory
 from rlm.report import text, tree
 from rlm.report.passages import passage
+from rlm.runs.excerpts import head_and_tail
+from rlm.runs.trajectory import trajectory
 from rlm.store import documents, runs
 from tests.provider import Refuse, Say
 from tests.report.scenes import HOSTILE, crowd, data, family, page, words

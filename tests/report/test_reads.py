@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rlm
-from rlm.driver import reads
+from rlm.runs import reads
 from rlm.store import documents, runs
 from tests.report.scenes import page, words
 from tests.scripts import mapping, root

@@ -1,4 +1,4 @@
-"""What the driver asks of a batch queue, whichever provider keeps it."""
+"""What the engine asks of a batch queue, whichever provider keeps it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Iterable

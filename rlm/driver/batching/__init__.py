@@ -1,1 +1,0 @@
-"""Sends a map's calls through the providers' batch queues."""

@@ -1,0 +1,1 @@
+"""The one path to a model: budget, journal, rate control, retry and call."""

@@ -1,0 +1,144 @@
+"""What the plans and agents of one run share."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from rlm.config.settings import Settings
+from rlm.engine.caller import Caller, Purpose
+from rlm.engine.prompts import Prompts
+from rlm.engine.reporter import Reporter
+from rlm.engine.tools import Toolbox
+from rlm.models.catalog import ModelSpec
+from rlm.models.protocol import Reply, Request, Tier
+from rlm.runs.budget import Budget, Stopped
+from rlm.runs.citations import Citations
+from rlm.runs.journal import Journal
+from rlm.runs.results import Coverage
+from rlm.runs.spec import Setup
+from rlm.store import runs
+from rlm.world.corpus import Corpus, Hit, Hits
+
+ROOT = "root"
+
+SANDBOXES_PER_DEPTH = 8
+
+_MOST_CAUSES = 100
+
+
+class Items:
+    """Counts the items of every fan-out. One that failed and was asked again counts once."""
+
+    def __init__(self) -> None:
+        self._ok = 0
+        self._failed: Counter[str] = Counter()
+        self._open: Counter[str] = Counter()
+        self._expected = self._missed = 0
+        self.causes: Counter[str] = Counter()
+        self.beyond_retry = 0
+        """How many of the failed items a resumed run would fail again."""
+
+    def begin(self, keys: list[str]) -> None:
+        """An item counts as failed until it succeeds, so that a run which is cut short shows what it missed."""
+        for key in keys:
+            if self._failed[key]:
+                self._failed[key] -= 1
+            self._open[key] += 1
+
+    def end(self, key: str, cause: str | None) -> None:
+        self._open[key] -= 1
+        if not self._open[key]:
+            del self._open[key]
+        if cause is None:
+            self._ok += 1
+        else:
+            self._failed[key] += 1
+            self.causes[cause] += 1
+
+    def expect(self, count: int) -> None:
+        """For a stream of items that are too many to hold a key each, and are never asked again."""
+        self._expected += count
+
+    def count(self, cause: str | None, *, retry: bool = True) -> None:
+        self._expected = max(0, self._expected - 1)
+        if cause is None:
+            self._ok += 1
+            return
+        self._missed += 1
+        self.beyond_retry += not retry
+        if len(self.causes) < _MOST_CAUSES or cause in self.causes:
+            self.causes[cause] += 1
+
+    @property
+    def counted(self) -> int:
+        return self._ok + self._missed
+
+    @property
+    def coverage(self) -> Coverage:
+        failed = self._failed.total() + self._open.total() + self._missed + self._expected
+        return Coverage(items=self._ok + failed, ok=self._ok, failed=failed)
+
+
+@dataclass
+class Run:
+    id: str
+    question: str
+    setup: Setup
+    settings: Settings
+    models: Mapping[Tier, ModelSpec]
+    sandbox: str
+    corpus: Corpus
+    prompts: Prompts
+    budget: Budget
+    journal: Journal
+    caller: Caller
+    toolbox: Toolbox
+    citations: Citations
+    reporter: Reporter
+    items: Items = field(default_factory=Items)
+    limit: Stopped | None = None
+    """The first limit that turned work away. The root then gives its closing answer."""
+    cut_short: Stopped | None = None
+    """The limit that made a child answer before it was done."""
+    extras: dict[str, Any] = field(default_factory=dict)
+    """Further fields of the result."""
+    salvage: list[Any] | None = None
+    """The finished work that a limit cut short, such as the root's last batch. It stands in for a missing answer."""
+    sandboxes: defaultdict[int, asyncio.Semaphore] = field(
+        default_factory=lambda: defaultdict(lambda: asyncio.Semaphore(SANDBOXES_PER_DEPTH))
+    )
+    """A pool for each depth: a parent holds its sandbox while it waits, so one shared pool could deadlock."""
+
+    def __post_init__(self) -> None:
+        runs.record_start(self.corpus.store, self.id, self.budget.limits.model_dump_json())
+
+    @property
+    def schema(self) -> Mapping[str, Any] | None:
+        return self.setup.answer_schema
+
+    def tier_above(self, tier: Tier) -> Tier:
+        """The next stronger tier that this run can call, or else the same."""
+        return self.setup.tiers[max(0, self.setup.tiers.index(tier) - 1)]
+
+    def warn(self, message: str) -> None:
+        self.reporter.warn(message)
+
+    async def ask(self, tier: Tier, request: Request) -> Reply:
+        """A call by a fixed plan."""
+        return await self.caller.ask(ROOT, tier, request, Purpose())
+
+    async def search(self, query: str, limit: int) -> Hits:
+        """A search by a fixed plan. It is journalled, as scores drift when the index grows."""
+
+        async def compute() -> dict[str, Any]:
+            return asdict(await asyncio.to_thread(self.corpus.search, query, limit))
+
+        found = await self.journal.remembered(compute, ROOT, "search", query, limit)
+        self.note_hits(found["hits"])
+        return Hits(found["total"], [Hit(**hit) for hit in found["hits"]])
+
+    def note_hits(self, hits: list[dict[str, Any]]) -> None:
+        for hit in hits:
+            self.journal.reads.add("found", self.corpus.document(hit["doc_id"]), hit["start"], hit["end"])

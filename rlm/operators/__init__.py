@@ -1,0 +1,1 @@
+"""One instruction over many items."""

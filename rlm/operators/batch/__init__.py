@@ -1,0 +1,1 @@
+"""A map through a provider's batch queue, in rounds."""

@@ -1,0 +1,269 @@
+"""Takes items through the cache and the models, and hands each on with its outcome, in order and in bounded memory."""
+
+import asyncio
+import hashlib
+from collections import deque
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from rlm.engine.caller import Purpose
+from rlm.engine.context import Run
+from rlm.models.protocol import ModelError, Reply, Tier
+from rlm.operators.deferring import WAITING, Asked, Deferrer
+from rlm.operators.items import Item
+from rlm.operators.packing import ITEM_OVERHEAD, Packing, size
+from rlm.operators.task import Answer, Task
+from rlm.runs.budget import LimitReached, Stopped
+from rlm.store import answers
+
+_WINDOW_ITEMS = 20_000
+_WINDOW_CHARS = 32 * 2**20
+_ITEMS_PER_TURN = 500
+
+
+class Outcome(NamedTuple):
+    result: Any = None
+    quote: str | None = None
+    error: str | None = None
+    near: int | None = None
+    """For an item that was read in parts: the offset in it of the part that holds the quote."""
+
+
+Sink = Callable[[Item, Outcome], None]
+
+
+@dataclass(slots=True)
+class Slot:
+    """One distinct text. Its duplicates share it."""
+
+    key: bytes
+    text: str
+    outcome: Outcome | None = None
+    earlier: list[Asked] = field(default_factory=list)
+    """The calls about it that batches have already answered. Each stands in for one attempt."""
+
+
+def cache_key(identity: bytes, item: Item) -> bytes:
+    key = hashlib.sha256(identity)
+    if item.text is None and item.stored:
+        key.update(f"\0{item.stored.document.hash}:{item.start}:{item.end}".encode())
+    else:
+        key.update((item.text or "").encode("utf-8", "replace"))
+    return key.digest()[:16]
+
+
+class Mapper:
+    """The cache is a map's journal: an answer is put there before its call is marked as answered."""
+
+    def __init__(
+        self,
+        run: Run,
+        agent: str,
+        task: Task,
+        tier: Tier,
+        *,
+        pack: int | None = None,
+        audit: bool = False,
+        deferrer: Deferrer | None = None,
+    ) -> None:
+        self.run = run
+        self.agent = agent
+        self.task = task
+        self.tier = tier
+        self.packing = Packing.of(task, run.models[tier], pack)
+        self.deferrer = deferrer
+        self.stop = deferrer.stop if deferrer else None
+        """Why no more calls are made. The items that are left still get their outcome."""
+        self._identity = task.identity(run.models[tier]) + b"audit" * audit
+        self._only_own = run.setup.fresh or audit
+        self._escalates = not audit and run.models[run.tier_above(tier)].name != run.models[tier].name
+
+    async def map(self, items: Iterable[Item], sink: Sink) -> None:
+        flow = _Flow(self, sink)
+        try:
+            async with flow.group:
+                await flow.feed(items)
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    def look_up(self, item: Item) -> Slot:
+        """A slot that already has its outcome, if that needs no call."""
+        if item.blank:
+            return Slot(b"", "", Outcome())
+        slot = Slot(cache_key(self._identity, item), item.text or "")
+        if known := answers.recall(self.run.corpus.store, slot.key, self.run.id if self._only_own else None):
+            self.run.journal.replayed += 1
+            slot.outcome = Outcome(known[0], known[1], None, *known[2:])
+        elif self.deferrer:
+            history = self.deferrer.history(slot.key)
+            slot.outcome, slot.earlier = (Outcome(error=history), []) if isinstance(history, str) else (None, history)
+        return slot
+
+    def keep(self, found: Iterable[tuple[bytes, Sequence[Any]]]) -> None:
+        answers.keep(self.run.corpus.store, self.run.id, found)
+
+    async def settle(self, slots: list[Slot]) -> None:
+        """Asks about them together. A bad item is asked alone, and then one tier up."""
+        alone = slots[0].earlier[0].id is None if slots[0].earlier else len(slots) == 1
+        problems = await self.attempt(slots, self.tier)
+        bad = [(slot, problem) for slot, problem in zip(slots, problems, strict=True) if problem]
+        await asyncio.gather(*(self._retry(slot, problem, alone=alone) for slot, problem in bad))
+
+    async def _retry(self, slot: Slot, problem: str, *, alone: bool) -> None:
+        for tier in [self.tier, *[self.run.tier_above(self.tier)] * self._escalates]:
+            complaint = self.task.prompts.render("map_retry", problem=problem) if alone else ""
+            (problem,), alone = await self.attempt([slot], tier, complaint), True
+            if not problem:
+                return
+        slot.outcome = Outcome(error=f"failed: {problem}")
+
+    async def attempt(
+        self, slots: list[Slot], tier: Tier, complaint: str = "", sources: Sequence[str] = ()
+    ) -> list[str]:
+        """Gives an outcome to the slots that it can, and returns what was wrong with each of the others."""
+        texts = [slot.text for slot in slots]
+        earlier = slots[0].earlier.pop(0) if slots[0].earlier else None
+        read: list[Answer | str] = []
+
+        def keep(reply: Reply, ids: Sequence[str]) -> None:
+            read[:] = self.task.read(reply, ids, sources or texts)
+            self.keep((slot.key, found) for slot, found in zip(slots, read, strict=True) if isinstance(found, Answer))
+
+        try:
+            if earlier:
+                if isinstance(earlier.outcome, str):
+                    return [earlier.outcome]
+                keep(earlier.outcome, [earlier.id] if earlier.id else [])
+            elif self.stop is None:
+                await self._ask(slots, tier, complaint, keep)
+        except ModelError as error:
+            return [str(error)] * len(slots)
+        except Stopped as stop:
+            self.halt(stop)
+        problems = []
+        for slot, found in zip(slots, read or [""] * len(slots), strict=True):
+            if isinstance(found, Answer) or (self.stop and not slot.earlier):
+                slot.outcome = Outcome(*found) if isinstance(found, Answer) else self.not_run
+            problems.append("" if slot.outcome else f"the reply was not usable, as {found}")
+        return problems
+
+    async def _ask(
+        self, slots: list[Slot], tier: Tier, complaint: str, keep: Callable[[Reply, Sequence[str]], None]
+    ) -> None:
+        request, ids = self.task.request([slot.text for slot in slots], self.run.models[tier], complaint)
+        items = list(zip_longest((slot.key for slot in slots), ids))
+        if self.deferrer and await self.deferrer.defer(self.agent, tier, request, items):
+            for slot in slots:
+                slot.outcome = Outcome(error=WAITING)
+            return
+        least = min(request.max_tokens, max(256, len(slots) * self.task.output_each // 2))
+        purpose = Purpose(least, replay=False, keep=lambda reply: keep(reply, ids))
+        await self.run.caller.ask(self.agent, tier, request, purpose)
+
+    def halt(self, stop: Stopped) -> None:
+        if isinstance(stop, LimitReached):
+            self.run.limit = self.run.limit or stop
+        if self.stop is None or isinstance(self.stop, LimitReached):
+            self.stop = stop
+
+    @property
+    def not_run(self) -> Outcome:
+        return Outcome(error=f"not run: {self.stop}")
+
+    def raise_if_broken(self) -> None:
+        """A limit leaves a partial result. Anything else ends the run."""
+        if self.stop and not isinstance(self.stop, LimitReached):
+            raise self.stop
+
+
+class _Flow:
+    """One pass over a stream of items."""
+
+    def __init__(self, mapper: Mapper, sink: Sink) -> None:
+        self.group = asyncio.TaskGroup()
+        self._mapper = mapper
+        self._sink = sink
+        self._window: deque[tuple[Item, Slot]] = deque()
+        self._open: dict[bytes, Slot] = {}
+        self._pack: list[Slot] = []
+        self._window_chars = self._pack_bytes = self._running = 0
+        self._ended = asyncio.Event()
+
+    async def feed(self, items: Iterable[Item]) -> None:
+        most_running = 2 * self._mapper.run.budget.limits.width
+        for number, item in enumerate(items, 1):
+            self._admit(item)
+            self._deliver()
+            while (
+                self._running >= most_running or len(self._window) > _WINDOW_ITEMS or self._window_chars > _WINDOW_CHARS
+            ):
+                await self._wait()
+            if not number % _ITEMS_PER_TURN:
+                await asyncio.sleep(0)
+        self._send_pack()
+        while self._window:
+            await self._wait()
+
+    def _admit(self, item: Item) -> None:
+        mapper = self._mapper
+        slot = mapper.look_up(item)
+        if slot.outcome is None and (twin := self._open.get(slot.key)):
+            mapper.run.journal.replayed += 1
+            slot = twin
+        elif slot.earlier:
+            self._open[slot.key] = slot
+            self._start(mapper.settle([slot]))
+        elif slot.outcome is None and mapper.stop:
+            slot.outcome = mapper.not_run
+        elif slot.outcome is None:
+            self._open[slot.key] = slot
+            length = size(slot.text) + ITEM_OVERHEAD
+            if item.text is None or length > mapper.packing.item_bytes:
+                from rlm.operators.long_items import read_in_parts
+
+                self._start(read_in_parts(mapper, item, slot))
+            else:
+                if mapper.packing.full(len(self._pack), self._pack_bytes, length):
+                    self._send_pack()
+                self._pack.append(slot)
+                self._pack_bytes += length
+        self._window.append((item, slot))
+        self._window_chars += _held_chars(item)
+
+    def _send_pack(self) -> None:
+        if self._pack:
+            self._start(self._mapper.settle(self._pack))
+            self._pack, self._pack_bytes = [], 0
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        def ended(_: object) -> None:
+            self._running -= 1
+            self._ended.set()
+
+        self._running += 1
+        self.group.create_task(work).add_done_callback(ended)
+
+    async def _wait(self) -> None:
+        if not self._running:
+            # All else is done, so it is the unfilled pack that holds the window up.
+            self._send_pack()
+        if self._running:
+            self._ended.clear()
+            await self._ended.wait()
+        self._deliver()
+
+    def _deliver(self) -> None:
+        while self._window and (outcome := self._window[0][1].outcome) is not None:
+            item, slot = self._window.popleft()
+            self._window_chars -= _held_chars(item)
+            self._open.pop(slot.key, None)
+            if item.stored and slot.key and not outcome.error:
+                self._mapper.run.journal.reads.add("mapped", item.stored.document, item.start, item.end)
+            self._sink(item, outcome)
+
+
+def _held_chars(item: Item) -> int:
+    """A row holds all its columns, though only some are sent."""
+    return 0 if item.text is None else max(len(item.text), item.end - item.start)

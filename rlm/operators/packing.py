@@ -1,0 +1,45 @@
+"""How much of a map goes into one call."""
+
+from dataclasses import dataclass
+
+from rlm.engine.caller import BYTES_PER_TOKEN
+from rlm.errors import UsageError
+from rlm.models.catalog import ModelSpec
+from rlm.operators.task import Task
+
+HOSTED_PACK = 25
+LOCAL_PACK = 1
+ITEM_OVERHEAD = 30
+"""The bytes that an item gains in a pack."""
+
+# Models lose track of items in a very long prompt, long before their window is full.
+_PACK_BYTES = 24_000
+_ITEM_BYTES = 400_000
+_WINDOW_SHARE = 0.6
+_LEAST_ITEM_BYTES = 400
+
+
+def size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
+
+
+@dataclass(frozen=True, slots=True)
+class Packing:
+    items: int
+    pack_bytes: int
+    item_bytes: int
+    """An item that is longer is read in parts."""
+
+    @classmethod
+    def of(cls, task: Task, spec: ModelSpec, pack: int | None) -> "Packing":
+        system = size(task.request(["", ""], spec)[0].system)
+        room = min(_ITEM_BYTES, int(spec.context_window * BYTES_PER_TOKEN * _WINDOW_SHARE) - system)
+        if room < _LEAST_ITEM_BYTES:
+            raise UsageError(f"The instruction leaves no room for an item in the window of {spec.name}. Shorten it.")
+        fitting = max(1, spec.max_output_tokens // task.output_each)
+        default = min(fitting, LOCAL_PACK if spec.api == "local" else HOSTED_PACK)
+        return cls(pack or default, room if pack else min(room, _PACK_BYTES), room)
+
+    def full(self, count: int, held_bytes: int, next_bytes: int) -> bool:
+        """Whether a pack must go before the next item can join one."""
+        return count >= self.items or (count > 0 and held_bytes + next_bytes > self.pack_bytes)

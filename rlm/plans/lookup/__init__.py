@@ -1,0 +1,1 @@
+"""Finds one fact by search, with a model that need not write code."""

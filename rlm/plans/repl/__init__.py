@@ -1,0 +1,1 @@
+"""The root model writes code, which runs in a sandbox over the corpus."""

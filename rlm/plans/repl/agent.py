@@ -1,0 +1,242 @@
+"""The loop of the root and of its children: ask the model, run its code, show it the output."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any
+
+from rlm.engine.caller import BYTES_PER_TOKEN, Purpose
+from rlm.engine.context import ROOT, Run
+from rlm.models.protocol import ModelError, Reply, Request, Tier
+from rlm.plans.repl.functions import AgentFunctions
+from rlm.plans.repl.history import Exchange, History, conversation
+from rlm.plans.repl.overview import overview
+from rlm.plans.repl.replies import Parsed, parse
+from rlm.repl import Cell, Limits, Repl, python_gaps
+from rlm.runs.budget import LimitReached, Stopped, input_bound, worst
+from rlm.runs.events import CellBegan, CellEnded, TurnBegan
+from rlm.runs.excerpts import as_text, head_and_tail
+from rlm.runs.journal import Replayed
+from rlm.runs.schema import conform
+
+_OUTPUT_CHARS = 8000
+_MOST_FLAWS = 3
+_MOST_FAILURES = 10
+_LEAST_OUTPUT = 512
+_CLOSING_OUTPUT = 2048
+_CLOSING_SHARE = 0.15
+_BRIEF_CHARS = 900
+_WIND_DOWN_SHARE = 0.25
+_OUT_OF_TIME = "[The cell was stopped, as the run is out of time. All variables are gone.]"
+
+
+@dataclass
+class Step:
+    """What came of one reply."""
+
+    parsed: Parsed
+    cells: list[dict[str, Any]] = field(default_factory=list)
+    final: bool = False
+    answer: Any = None
+    problems: list[str] = field(default_factory=list)
+
+
+class Agent:
+    def __init__(self, run: Run, name: str, tier: Tier, question: str, context: Any = None) -> None:
+        self._run = run
+        self._name = name
+        self._tier = tier
+        self._question = question
+        self._context = context
+        self._is_root = name == ROOT
+        self._depth = name.count("/")
+        self._spec = run.models[tier]
+        self._schema = run.schema if self._is_root else None
+        self._output_chars = min(_OUTPUT_CHARS, int(self._spec.context_window * BYTES_PER_TOKEN / 8))
+        self._flaws = self._failures = 0
+        self._worked = False
+        self._last_output = ""
+
+    async def answer(self) -> Any:
+        sandbox = self._run.settings.sandbox
+        limits = Limits(memory_mb=sandbox.memory_mb, cell_seconds=sandbox.cell_seconds, output_chars=self._output_chars)
+        functions = AgentFunctions(self._run, self._name, self._depth, self._spawn).table()
+        # A resumed run keeps its first words, whatever has happened to the templates and the limits since.
+        system, task = await self._run.journal.remembered(self._opening, self._name, "opening")
+        self._history = History(self._spec, self._run.prompts, system, task)
+        tools = list(self._run.setup.tools)
+        async with Repl(self._run.sandbox, functions, limits, tools=tools, context=self._context) as self._repl:
+            return await self._loop()
+
+    async def _loop(self) -> Any:
+        run = self._run
+        try:
+            for number in range(1, run.budget.limits.max_turns + 1):
+                self._begin(number)
+                reply = await self._ask(first=number == 1)
+                self._hold_back(reply.text)
+                step = await self._act(number, reply)
+                if step.final:
+                    return step.answer
+                self._check_progress(step, replayed=isinstance(reply, Replayed))
+                feedback = run.prompts.render("feedback", step=step)
+                self._history.add(Exchange(number, reply.text.strip() or "(no reply)", feedback))
+                if run.limit and self._is_root:
+                    raise run.limit
+            raise LimitReached("max_turns", run.budget.limits)
+        except LimitReached as limit:
+            if self._history.last is None or not (self._is_root or limit.reason == "max_turns"):
+                raise
+            return await self._close(self._history.last.number + 1, limit)
+
+    def _begin(self, number: int) -> None:
+        self._run.journal.doing(self._name, number, code=False)
+        self._run.reporter.emit(TurnBegan(self._name, number))
+
+    async def _ask(self, *, first: bool) -> Reply:
+        while True:
+            try:
+                return await self._run.caller.ask(
+                    self._name, self._tier, self._history.request(), Purpose(_LEAST_OUTPUT)
+                )
+            except ModelError as error:
+                if error.fault != "too_long" or first or not self._history.shrink():
+                    raise
+
+    async def _act(self, number: int, reply: Reply, *, closing: bool = False) -> Step:
+        step = Step(parse(reply))
+        self._run.journal.doing(self._name, number, code=True)
+        for code in step.parsed.cells:
+            self._run.reporter.emit(CellBegan(self._name, code))
+            self._run.journal.turn(self._name, number, reply.text, [*step.cells, _record(code, "", None)])
+            cell = await (self._repl.run(code) if closing else self._run_in_time(code))
+            self._run.reporter.emit(CellEnded(self._name, cell.output, cell.failed))
+            step.cells.append(_record(code, cell.output, cell.failed))
+            self._history.variables = cell.variables
+            if cell.final:
+                step.answer, step.problems = conform(cell.value, self._schema)
+                step.final = not step.problems
+            if cell.final or cell.failed:
+                break
+        self._run.journal.turn(self._name, number, reply.text, step.cells)
+        return step
+
+    async def _run_in_time(self, code: str) -> Cell:
+        """A busy cell must not use up the time that is held back for the closing answer."""
+        budget = self._run.budget
+        stop, end = budget.deadline(closing=False), budget.deadline(closing=True)
+        if self._is_root and stop is not None and end is not None:
+            # A cell whose calls and children have just been cut off needs a moment to keep what they finished.
+            stop += (end - stop) * _WIND_DOWN_SHARE
+        try:
+            async with asyncio.timeout_at(stop) as clock:
+                return await self._repl.run(code)
+        except TimeoutError:
+            if not clock.expired():
+                raise
+        self._run.limit = self._run.limit or LimitReached("timeout", budget.limits)
+        return Cell(_OUT_OF_TIME, failed=True, final=False, value=None, variables=())
+
+    def _check_progress(self, step: Step, *, replayed: bool) -> None:
+        self._flaws = self._flaws + 1 if step.parsed.flaw else 0
+        self._worked |= any(not cell["failed"] for cell in step.cells)
+        if step.cells:
+            self._failures = self._failures + 1 if step.cells[0]["failed"] else 0
+            self._last_output = step.cells[-1]["output"]
+        if replayed:
+            # Or a resumed agent would give up at the same turn again, without asking the model anything.
+            self._flaws = self._failures = 0
+        if self._flaws >= _MOST_FLAWS:
+            flaw = self._run.prompts.render("flaw", flaw=step.parsed.flaw)
+            raise self._stuck(f"gave no code to run in {_MOST_FLAWS} replies in a row. The last time: {flaw}")
+        if self._failures >= _MOST_FAILURES:
+            raise self._stuck(f"wrote {self._failures} cells in a row that failed. {self._last_error()}")
+
+    def _last_error(self) -> str:
+        return f"The last error: {head_and_tail(self._last_output.strip(), 400)}" if self._failures else ""
+
+    def _stuck(self, what: str) -> Exception:
+        message = f"{self._spec.name} {what}".strip()
+        if self._is_root:
+            return Stopped("no_progress", f"{message}\nUse a stronger root model, or --plan lookup.")
+        return ModelError(f"The child gave no answer: {message}", "rejected")
+
+    async def _spawn(self, name: str, tier: Tier, question: str, context: Any) -> Any:
+        async with self._run.sandboxes[self._depth + 1]:
+            self._run.journal.child(name, question)
+            return await Agent(self._run, name, tier, question, context).answer()
+
+    async def _opening(self) -> tuple[str, str]:
+        run = self._run
+        system = run.prompts.render(
+            "system",
+            levels=run.budget.limits.max_depth - self._depth,
+            output_chars=self._output_chars,
+            prompt_chars=min(200_000, run.models["subcall"].context_window * 2),
+            tools=list(run.setup.tools.values()),
+            gaps=python_gaps(run.sandbox),
+        )
+        task = run.prompts.render(
+            "task",
+            question=self._question,
+            corpus=await asyncio.to_thread(overview, run.corpus, run.setup.skipped),
+            given=None if self._context is None else (type(self._context).__name__, len(as_text(self._context))),
+            is_root=self._is_root,
+            schema=self._schema,
+            earlier=run.setup.earlier if self._is_root else [],
+            max_turns=run.budget.limits.max_turns,
+        )
+        return system, task
+
+    def _closings(self, reason: str, last: Exchange) -> tuple[Request, Request]:
+        """The request for a closing answer: after the whole conversation, and after the least that will do."""
+        variables = head_and_tail(", ".join(self._history.variables), _BRIEF_CHARS // 2)
+        words = self._run.prompts.render("closing", reason=reason, variables=variables)
+        brief = last.shortened(_BRIEF_CHARS)
+        system = self._run.prompts.render("closing_system", schema=self._schema)
+        texts = [self._question, brief.reply, f"{brief.feedback}\n\n{words}"]
+        return self._history.request(words), conversation(system, texts)
+
+    def _hold_back(self, reply: str) -> None:
+        """Sized before the cell runs, so with room for output and variables that do not exist yet."""
+        if self._is_root:
+            whole, brief = map(input_bound, self._closings("", Exchange(0, reply, "")))
+            wanted = worst(self._spec, whole + len(reply.encode()) + self._output_chars, _CLOSING_OUTPUT)
+            least = worst(self._spec, brief + 2 * _BRIEF_CHARS, _LEAST_OUTPUT)
+            self._run.budget.hold_back(wanted, least, _CLOSING_SHARE)
+
+    async def _close(self, number: int, limit: LimitReached) -> Any:
+        """Asks for the best answer so far."""
+        run, last = self._run, self._history.last
+        assert last is not None
+        if not self._worked and limit.reason == "max_turns":
+            raise self._stuck(f"ran no code that worked in {last.number} turns. {self._last_error()}")
+        if self._is_root:
+            run.limit = run.limit or limit
+        else:
+            run.cut_short = run.cut_short or limit
+        self._begin(number)
+        whole, brief = self._closings(str(limit), last)
+        fits = not run.budget.blocker(worst(self._spec, input_bound(whole), _LEAST_OUTPUT), closing=self._is_root)
+        purpose = Purpose(_LEAST_OUTPUT // 2, spare=self._is_root, replay=not self._is_root)
+        try:
+            reply = await run.caller.ask(self._name, self._tier, whole if fits else brief, purpose)
+        except ModelError as error:
+            if error.fault != "too_long" or not fits:
+                raise
+            reply = await run.caller.ask(self._name, self._tier, brief, purpose)
+        step = await self._act(number, reply, closing=self._is_root)
+        if step.parsed.flaw in ("no_code", "final_in_prose") and step.parsed.prose:
+            step.answer, step.problems = conform(step.parsed.prose, self._schema)
+            step.final = not step.problems
+        if step.final:
+            return step.answer
+        if not self._is_root:
+            raise self._stuck(f"reached its limit of {last.number} turns.")
+        errors = [head_and_tail(cell["output"].strip(), 300) for cell in step.cells if cell["failed"]]
+        run.warn(" ".join(["The closing turn gave no valid answer.", *step.problems, *errors]))
+        return None
+
+
+def _record(code: str, output: str, failed: bool | None) -> dict[str, Any]:
+    """`failed` is None while the cell runs."""
+    return {"code": code, "output": output, "failed": failed}

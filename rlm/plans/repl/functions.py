@@ -1,0 +1,123 @@
+"""The host's answers to what an agent's code asks of the models, the citations and the caller's tools."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from rlm.engine.caller import SUBCALL
+from rlm.engine.context import ROOT, Run
+from rlm.engine.fanout import Batch, fan_out
+from rlm.models.protocol import TIERS, Message, Request, Tier
+from rlm.plans.repl.operators import map_values
+from rlm.repl import CallError, HostFunction, Noted
+from rlm.runs.excerpts import as_text
+from rlm.runs.journal import digest
+from rlm.world.functions import Count, by_name, corpus_functions
+
+Spawn = Callable[[str, Tier, str, Any], Awaitable[Any]]
+"""Runs a child, given its name, tier, question and context."""
+
+
+class AgentFunctions:
+    """Each public method is the host function of the same name."""
+
+    def __init__(self, run: Run, agent: str, depth: int, spawn: Spawn) -> None:
+        self._run = run
+        self._agent = agent
+        self._levels = run.budget.limits.max_depth - depth
+        self._spawn = spawn
+
+    def table(self) -> dict[str, HostFunction]:
+        functions = corpus_functions(lambda: self._run.corpus, self._run.journal.reads.add)
+        functions["search"] = partial(self._journalled_search, functions["search"])
+        own = (self.cite, self.tool, self.llm_query, self.llm_query_batched, self.rlm_query, self.rlm_query_batched)
+        return functions | by_name(*own, self.llm_map)
+
+    async def _journalled_search(self, search: HostFunction, /, **arguments: Any) -> Any:
+        found = await self._run.journal.remembered(partial(search, **arguments), self._agent, "search", arguments)
+        self._run.note_hits(found["hits"])
+        return found
+
+    def cite(self, quote: str, doc: str | None = None, start: Count | None = None) -> dict[str, Any]:
+        return self._run.citations.add(quote, doc, start).model_dump(
+            include={"source", "line", "page", "location", "quote"}
+        )
+
+    async def tool(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        if name not in self._run.setup.tools:
+            raise CallError(f"There is no tool called {name}.")
+        return await self._run.toolbox.call(self._agent, name, args, kwargs)
+
+    async def llm_query(self, prompt: str, model: str | None = None) -> Any:
+        return _only(await self._subcalls([prompt], model))
+
+    async def llm_query_batched(self, prompts: list[str], model: str | None = None) -> Any:
+        return self._noted(await self._subcalls(prompts, model))
+
+    async def llm_map(
+        self,
+        items: list[Any],
+        instruction: str,
+        labels: list[str] | None = None,
+        schema: dict[str, Any] | None = None,
+        model: str | None = None,
+    ) -> Any:
+        tier = self._checked([], model or "bulk")
+        return self._noted(await map_values(self._run, self._agent, tier, items, instruction, labels, schema))
+
+    async def rlm_query(self, prompt: str, model: str | None = None, context: Any = None) -> Any:
+        return _only(await self._children([prompt], model, [context]))
+
+    async def rlm_query_batched(
+        self, prompts: list[str], model: str | None = None, contexts: list[Any] | None = None
+    ) -> Any:
+        if contexts is not None and len(contexts) != len(prompts):
+            raise CallError(f"There are {len(prompts)} prompts but {len(contexts)} contexts. Give one for each.")
+        return self._noted(await self._children(prompts, model, contexts or [None] * len(prompts)))
+
+    async def _subcalls(self, prompts: list[str], model: str | None) -> Batch:
+        tier = self._checked(prompts, model)
+
+        async def ask(index: int) -> str:
+            request = Request((Message("user", prompts[index]),))
+            return (await self._run.caller.ask(self._agent, tier, request, SUBCALL)).text
+
+        keys = [digest(self._agent, prompt) for prompt in prompts]
+        return await fan_out(self._run, keys, ask, self._label("Sub-calls", prompts))
+
+    async def _children(self, prompts: list[str], model: str | None, contexts: list[Any]) -> Batch:
+        tier = self._checked(prompts, model)
+        pairs = list(zip(prompts, contexts, strict=True))
+        if self._levels < 2:
+            # At the depth limit a child has no REPL, so its context has to travel in the prompt.
+            joined = [prompt if context is None else f"{prompt}\n\n{as_text(context)}" for prompt, context in pairs]
+            return await self._subcalls(joined, model)
+        keys = [digest(self._agent, *pair) for pair in pairs]
+        names = [f"{self._agent}/{self._run.journal.place(key, tier)}" for key in keys]
+        label = self._label("Children", prompts)
+        return await fan_out(self._run, keys, lambda index: self._spawn(names[index], tier, *pairs[index]), label)
+
+    def _noted(self, batch: Batch) -> Any:
+        if self._run.limit and self._agent == ROOT and len(batch.failures) < len(batch.values):
+            self._run.salvage = batch.values
+        return Noted(batch.values, batch.report()) if batch.failures else batch.values
+
+    def _label(self, label: str, prompts: list[str]) -> str | None:
+        return label if self._agent == ROOT and len(prompts) > 1 else None
+
+    def _checked(self, prompts: list[str], model: str | None) -> Tier:
+        if self._levels < 1:
+            raise CallError("Sub-calls are turned off for this run (max depth 0). Use search and code.")
+        blank = next((index for index, prompt in enumerate(prompts) if not prompt.strip()), None)
+        if blank is not None:
+            raise CallError(f"Prompt {blank} is empty, and nothing was sent. Leave empty prompts out.")
+        for tier in TIERS:
+            if tier == (model or "subcall"):
+                return tier
+        raise CallError(f'model must be "root", "subcall" or "bulk", not {model!r}.')
+
+
+def _only(batch: Batch) -> Any:
+    if batch.failures:
+        raise CallError(batch.failures[0])
+    return batch.values[0]

@@ -1,0 +1,44 @@
+"""`llm_map`: the map, for an agent's code."""
+
+from typing import Any
+
+from rlm.engine.context import ROOT, Run
+from rlm.engine.fanout import Batch
+from rlm.errors import UsageError
+from rlm.models.protocol import Tier
+from rlm.operators.items import Item, value_text
+from rlm.operators.mapper import Mapper, Outcome
+from rlm.operators.task import Task, checked_labels
+from rlm.runs.journal import digest
+from rlm.runs.schema import read_schema
+
+
+async def map_values(
+    run: Run,
+    agent: str,
+    tier: Tier,
+    values: list[Any],
+    instruction: str,
+    labels: list[str] | None,
+    schema: dict[str, Any] | None,
+) -> Batch:
+    if not instruction.strip() or (labels is not None and schema is not None):
+        raise UsageError("llm_map needs an instruction, and takes labels or a schema but not both.")
+    checked = None if labels is None else checked_labels(labels), None if schema is None else read_schema(schema)
+    mapper = Mapper(run, agent, Task(run.prompts, instruction, *checked), tier)
+    texts = [value_text(value, ()) for value in values]
+    keys = [digest(agent, instruction, text) for text in texts]
+    batch = Batch([], {})
+
+    def sink(_: Item, outcome: Outcome) -> None:
+        run.items.end(keys[len(batch.values)], outcome.error)
+        if outcome.error:
+            batch.failures[len(batch.values)] = outcome.error
+        batch.values.append(outcome.result)
+        if agent == ROOT:
+            run.reporter.progress("Items", len(batch.values), len(values))
+
+    run.items.begin(keys)
+    await mapper.map(map(Item, texts), sink)
+    mapper.raise_if_broken()
+    return batch

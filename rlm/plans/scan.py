@@ -1,0 +1,203 @@
+"""The scan plan: read every chunk on the bulk tier, and merge the notes in a tree on the subcall tier."""
+
+import asyncio
+import json
+import math
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rlm.engine.caller import BYTES_PER_TOKEN, Purpose
+from rlm.engine.context import ROOT, Run
+from rlm.errors import UsageError
+from rlm.models.protocol import Message, ModelError, Request
+from rlm.operators.items import Item
+from rlm.operators.mapper import Mapper, Outcome
+from rlm.operators.merging import merge_down
+from rlm.operators.packing import size
+from rlm.operators.task import Answer, Task, parse_json
+from rlm.runs.budget import Spend, Stopped, worst
+from rlm.runs.citations import find_quote
+from rlm.runs.excerpts import head_and_tail
+from rlm.runs.journal import Replayed
+from rlm.runs.schema import closed, conform, embedded
+from rlm.search.passages import cut
+
+NOT_FOUND = "not found"
+
+_CHUNK_BYTES = 20_000
+_MERGE_BYTES = 40_000
+_QUOTES_PER_CHUNK = 3
+_QUOTES_KEPT = 8
+_QUOTE_CHARS = 300
+_MERGE_SHARE = 0.25
+_NOTHING = ("", "null", "none", NOT_FOUND)
+_READING = {
+    "type": "object",
+    "properties": {
+        "quotes": {"type": "array", "items": {"type": "string"}, "maxItems": 10},
+        "notes": {"type": "string"},
+    },
+    "required": ["quotes", "notes"],
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    text: str
+    doc_id: str
+    offset: int
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    notes: Any
+    quotes: tuple[Quote, ...]
+    place: str = ""
+
+    @property
+    def size(self) -> int:
+        return (
+            size(str(self.notes))
+            + size(self.place)
+            + sum(size(quote.text[:_QUOTE_CHARS]) + 12 for quote in self.quotes)
+            + 40
+        )
+
+
+class _Reading(Task):
+    """A server that ignores output schemas lets a model give its notes as plain text. They come with no quote."""
+
+    def for_parts(self) -> Task:
+        return _Reading(self.prompts, self.instruction, None, self.schema, part=True)
+
+    def _entry(self, entry: Mapping[str, Any], source: str) -> Answer | str:
+        if not isinstance(said := entry.get("result"), str):
+            return super()._entry(entry, source)
+        if said.strip(" \n.").casefold() in _NOTHING:
+            return Answer(None)
+        result, problems = conform(said, _READING)
+        return Answer({"quotes": [], "notes": said} if problems else result)
+
+
+async def scan(run: Run) -> Any:
+    spec = run.models["subcall"]
+    room = min(_MERGE_BYTES, int(spec.context_window * BYTES_PER_TOKEN * 0.5))
+    # Merging must still be possible when reading has used up the rest.
+    least = worst(spec, room // 4, 512)
+    calls = max(1, int((run.budget.limits.max_calls or 0) * _MERGE_SHARE / 2))
+    run.budget.hold_back(Spend(float("inf"), 2**62), replace(least, calls=calls), _MERGE_SHARE)
+    findings = await _read(run, room // 3)
+    coverage = run.items.coverage
+    if coverage.failed and not coverage.ok:
+        raise run.limit or Stopped("provider", f"No chunk could be read. {run.items.causes.most_common(1)[0][0]}")
+    if not findings and not run.schema:
+        return NOT_FOUND
+    run.salvage = [{"place": finding.place, "notes": finding.notes} for finding in findings]
+    last = await merge_down(findings, lambda finding: finding.size, room, lambda group: _merge(run, group, final=False))
+    answer = await _merge(run, last, final=True)
+    for quote in answer.quotes:
+        with suppress(UsageError):
+            await asyncio.to_thread(run.citations.add, quote.text, quote.doc_id, quote.offset)
+    return answer.notes
+
+
+async def _read(run: Run, most_chars: int) -> list[Finding]:
+    task = _Reading(run.prompts, run.prompts.render("scan_read", question=run.question), None, _READING)
+    mapper = Mapper(run, ROOT, task, "bulk")
+    chunk_chars = min(_CHUNK_BYTES, mapper.packing.item_bytes // 2)
+    findings: list[Finding] = []
+    read = invented = 0
+    names = _names([document.source for document in run.corpus.documents])
+    unseen = {document.id: document.chars for document in run.corpus.documents}
+
+    def chunks() -> Iterator[Item]:
+        for document in run.corpus.documents:
+            stored = run.corpus.text(document)
+            for start, line, text in cut(stored.stream(), chunk_chars):
+                if mapper.stop and mapper.stop.reason == "timeout":
+                    # Going through the rest of a large corpus would use up the time that is left for merging.
+                    return
+                if text.strip():
+                    yield Item(
+                        f"File: {names[document.source]}\n\n{text}", text, stored, start, start + len(text), line
+                    )
+                else:
+                    unseen[document.id] -= len(text)
+
+    def note(item: Item, outcome: Outcome) -> None:
+        nonlocal read, invented
+        assert item.stored is not None
+        read += item.end - item.start
+        unseen[item.stored.document.id] -= item.end - item.start
+        run.items.count(outcome.error)
+        run.reporter.progress("Reading", read, run.corpus.chars)
+        if outcome.result and (outcome.result["notes"].strip() or outcome.result["quotes"]):
+            document = item.stored.document
+            spans = [find_quote(quote, item.value) for quote in outcome.result["quotes"][:_QUOTES_PER_CHUNK]]
+            invented += spans.count(None)
+            quotes = (
+                Quote(item.value[start:end], document.id, item.start + start) for start, end in filter(None, spans)
+            )
+            page, _ = item.stored.locate(item.start)
+            place = f"{names[document.source]}, from {f'page {page}' if page else f'line {item.line}'}"
+            findings.append(Finding(head_and_tail(outcome.result["notes"], most_chars), tuple(quotes), place))
+
+    try:
+        await mapper.map(chunks(), note)
+    finally:
+        # A scan that is cut short must not look whole.
+        run.items.expect(sum(math.ceil(chars / chunk_chars) for chars in unseen.values()))
+    mapper.raise_if_broken()
+    if invented:
+        run.warn(f"{invented:,} of the quotes that the bulk model gave are not in the text, and were dropped.")
+    return findings
+
+
+def _names(sources: Sequence[str]) -> dict[str, str]:
+    """Each file's name, with as many of its folders as tell it from the others."""
+    names: dict[str, str] = {}
+    left, depth = {source: source.split(os.sep) for source in sources}, 1
+    while left:
+        tails = {source: os.sep.join(steps[-depth:]) for source, steps in left.items()}
+        counts = Counter(tails.values())
+        names |= {source: tail for source, tail in tails.items() if counts[tail] == 1}
+        left, depth = {source: steps for source, steps in left.items() if source not in names}, depth + 1
+    return names
+
+
+async def _merge(run: Run, group: list[Finding], *, final: bool) -> Finding:
+    """The model picks quotes by number, so it cannot alter one."""
+    quotes = [quote for finding in group for quote in finding.quotes]
+    numbers = iter(range(1, len(quotes) + 1))
+    notes = [_shown(finding, numbers) for finding in group]
+    wanted: Mapping[str, Any] = (run.schema if final else None) or {"type": "string"}
+    value, shared = embedded(wanted)
+    schema = closed({"answer": value, "quotes": {"type": "array", "items": {"type": "integer"}}}) | shared
+    values = {"question": run.question, "final": final, "schema": run.schema, "coverage": run.items.coverage}
+    problems: list[str] = []
+    # On resume, replies that were no use come back from the journal first, and must not use up the attempts.
+    attempts = 0
+    while attempts < 2:
+        system = run.prompts.render("scan_merge", **values, problems=problems, kept=_QUOTES_KEPT)
+        request = Request((Message("user", "\n".join(notes) or "(no notes)"),), system, 4096, schema)
+        said = await run.caller.ask(ROOT, "subcall", request, Purpose(whole=True, spare=True))
+        text, attempts = said.text, attempts + (not isinstance(said, Replayed))
+        reply = parse_json(text)
+        if not (isinstance(reply, dict) and "answer" in reply):
+            reply = {"answer": text.strip(), "quotes": list(range(1, len(quotes) + 1))}
+        answer, problems = conform(reply["answer"], wanted)
+        if not problems:
+            picked = reply["quotes"] if isinstance(reply.get("quotes"), list) else []
+            kept = [quotes[number - 1] for number in picked if type(number) is int and 0 < number <= len(quotes)]
+            return Finding(answer, tuple(dict.fromkeys(kept))[:_QUOTES_KEPT])
+    raise ModelError(f"{run.models['subcall'].name} gave no answer that fits the schema: {problems[0]}", "rejected")
+
+
+def _shown(finding: Finding, numbers: Iterator[int]) -> str:
+    quotes = {next(numbers): quote.text[:_QUOTE_CHARS] for quote in finding.quotes}
+    place = {"place": finding.place} if finding.place else {}
+    return json.dumps({**place, "notes": finding.notes, "quotes": quotes}, ensure_ascii=False)
