@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from rlm.runs.events import Event
     from rlm.runs.results import RunResult
     from rlm.server.app import run_server
-    from rlm.world.loading import Text
+    from rlm.world.load.sources import Text
     from rlm.world.results import SpanRef
     from rlm.world.session import Session
     from rlm.world.world import World
@@ -38,7 +38,7 @@ _MODULES = {
     "RunResult": "runs.results",
     "Session": "world.session",
     "SpanRef": "world.results",
-    "Text": "world.loading",
+    "Text": "world.load.sources",
     "World": "world.world",
     "run_server": "server.app",
     **dict.fromkeys(("run", "arun", "map", "amap", "resume", "aresume"), "api.functions"),

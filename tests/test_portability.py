@@ -31,7 +31,7 @@ from rlm.report import text as report_text
 from rlm.search import patterns
 from rlm.store import files
 from rlm.world.expiry import collect
-from rlm.world.loader import Loader
+from rlm.world.load.loader import Loader
 from tests.scripts import mapping, root
 
 CHECKOUT = Path(__file__).parent.parent

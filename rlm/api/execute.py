@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from rlm.config.settings import Settings
 from rlm.engine.caller import Caller
-from rlm.engine.context import ROOT, Run
+from rlm.engine.context import ROOT, RunContext
 from rlm.engine.prompts import Prompts
 from rlm.engine.reporter import Reporter
 from rlm.engine.tools import Toolbox, Tools
@@ -28,7 +28,7 @@ from rlm.runs.citations import Citations
 from rlm.runs.events import Finished, Ready, Started
 from rlm.runs.journal import Journal, outstanding, usage
 from rlm.runs.results import RunResult, Status
-from rlm.runs.spec import Limits, Setup, limits_in_force
+from rlm.runs.spec import Limits, RunSpec, limits_in_force
 from rlm.search.index import Progress
 from rlm.store import runs
 from rlm.store.database import Store
@@ -46,7 +46,7 @@ class RunError(RLMError):
 
 
 @dataclass(frozen=True)
-class Equipment:
+class Resources:
     """All that can be checked before anything is stored or spent."""
 
     settings: Settings
@@ -63,12 +63,12 @@ class Equipment:
 
 async def equip(
     settings: Settings,
-    setup: Setup,
+    setup: RunSpec,
     models: Mapping[Tier, ModelSpec],
     reporter: Reporter,
     tools: Tools,
     executor: Executor | None,
-) -> Equipment:
+) -> Resources:
     if setup.cluster and "root" in setup.tiers:
         resolve(models["root"].name, settings)  # Only the root needs a key on this machine.
     limits, unpriced = limits_in_force(setup, models)
@@ -83,17 +83,17 @@ async def equip(
     reporter.emit(Started(setup.plan, used, limits.max_cost, limits.max_total_tokens))
     for warning in warnings:
         reporter.warn(warning)
-    return Equipment(settings, models, limits, sandbox, prompts, reporter, tools, executor)
+    return Resources(settings, models, limits, sandbox, prompts, reporter, tools, executor)
 
 
 @contextmanager
-def locked(store: Store, path: str, what: str, patience: float = 0) -> Iterator[None]:
+def locked(store: Store, path: str, what: str, wait: float = 0) -> Iterator[None]:
     """The system frees the lock when its process dies, however that happens."""
     lock = FileLock(path, thread_local=False)
     with store.explaining():
         os.makedirs(os.path.dirname(path), exist_ok=True)
         try:
-            lock.acquire(timeout=patience)
+            lock.acquire(timeout=wait)
         except Timeout:
             raise RLMError(f"{what} is already running in another process. Wait for it, or stop it.") from None
     try:
@@ -104,22 +104,22 @@ def locked(store: Store, path: str, what: str, patience: float = 0) -> Iterator[
 
 def claimed(store: Store, run_id: str) -> AbstractContextManager[None]:
     # Long enough for `rlm runs`, which takes the lock for a moment to see whether a run is alive.
-    return locked(store, runs.lock_path(store, run_id), f"Run {run_id}", patience=0.2)
+    return locked(store, runs.lock_path(store, run_id), f"Run {run_id}", wait=0.2)
 
 
 async def connect_missing(
-    models: dict[str, Model], setup: Setup, kit: Equipment, progress: Progress, stack: AsyncExitStack
+    models: dict[str, Model], setup: RunSpec, resources: Resources, progress: Progress, stack: AsyncExitStack
 ) -> None:
     """Adds those that the run calls from this machine. They close with the stack."""
-    for spec in (kit.models[tier] for tier in setup.tiers if tier not in setup.remote_tiers):
+    for spec in (resources.models[tier] for tier in setup.tiers if tier not in setup.remote_tiers):
         if spec.name not in models:
-            models[spec.name] = await connect(spec, kit.settings, progress)
+            models[spec.name] = await connect(spec, resources.settings, progress)
             stack.push_async_callback(models[spec.name].aclose)
 
 
-async def execute(store: Store, row: runs.RunRow, setup: Setup, kit: Equipment, *, resumed: bool) -> RunResult:
+async def execute(store: Store, row: runs.RunRow, setup: RunSpec, resources: Resources, *, resumed: bool) -> RunResult:
     """The caller has claimed the run."""
-    reporter = kit.reporter
+    reporter = resources.reporter
     corpus = Corpus(store, row.session, runs.document_seqs(store, row.id), reporter.progress)
     if missing := len(corpus.seqs) - len(corpus.documents):
         raise UsageError(f"{missing:,} of the documents of run {row.id} have been deleted. Start a new run.")
@@ -128,25 +128,25 @@ async def execute(store: Store, row: runs.RunRow, setup: Setup, kit: Equipment, 
         reporter.warn(warning)
 
     async with AsyncExitStack() as stack:
-        models = dict(kit.connected)
-        await connect_missing(models, setup, kit, reporter.progress, stack)
+        models = dict(resources.connected)
+        await connect_missing(models, setup, resources, reporter.progress, stack)
         if resumed:
             runs.reopen(store, row.id, setup.model_dump_json())
         journal = Journal(store, row.id, resumed=resumed)
-        budget = Budget(kit.limits, journal.spent(), row.seconds)
-        run = Run(
+        budget = Budget(resources.limits, journal.spent(), row.seconds)
+        run = RunContext(
             id=row.id,
             question=row.question,
-            setup=setup,
-            settings=kit.settings,
-            models=kit.models,
-            sandbox=kit.sandbox,
+            spec=setup,
+            settings=resources.settings,
+            models=resources.models,
+            sandbox=resources.sandbox,
             corpus=corpus,
-            prompts=kit.prompts,
+            prompts=resources.prompts,
             budget=budget,
             journal=journal,
-            caller=Caller(kit.models, models, budget, journal, reporter),
-            toolbox=Toolbox(kit.tools, journal, kit.executor),
+            caller=Caller(resources.models, models, budget, journal, reporter),
+            toolbox=Toolbox(resources.tools, journal, resources.executor),
             citations=Citations(corpus),
             reporter=reporter,
         )
@@ -154,7 +154,7 @@ async def execute(store: Store, row: runs.RunRow, setup: Setup, kit: Equipment, 
         return await _conclude(store, row, run, stack)
 
 
-async def _heartbeat(store: Store, run: Run) -> None:
+async def _heartbeat(store: Store, run: RunContext) -> None:
     """The time limit is a total, so a killed run must have left its time behind."""
     with suppress(StoreError):
         while True:
@@ -163,7 +163,7 @@ async def _heartbeat(store: Store, run: Run) -> None:
             run.journal.reads.save()
 
 
-async def _conclude(store: Store, row: runs.RunRow, run: Run, stack: AsyncExitStack) -> RunResult:
+async def _conclude(store: Store, row: runs.RunRow, run: RunContext, stack: AsyncExitStack) -> RunResult:
     def record(status: Status, stop: Stopped | None, answer: Any = None) -> RunResult:
         if answer is None and status == "partial" and run.salvage and not run.schema:
             answer = run.salvage
@@ -175,10 +175,10 @@ async def _conclude(store: Store, row: runs.RunRow, run: Run, stack: AsyncExitSt
         return result
 
     # A map's calls each keep to the deadline. Past it, it only writes its records, which must not be cut off.
-    deadline = None if run.setup.plan == "map" else run.budget.deadline(closing=True)
+    deadline = None if run.spec.plan == "map" else run.budget.deadline(closing=True)
     try:
         async with asyncio.timeout_at(deadline) as clock:
-            if run.setup.cluster:
+            if run.spec.cluster:
                 from rlm.engine.cluster import join_cluster
 
                 await join_cluster(run, stack)
@@ -206,38 +206,40 @@ async def _conclude(store: Store, row: runs.RunRow, run: Run, stack: AsyncExitSt
     return record("partial" if gap else "complete", gap, answer)
 
 
-async def _follow_plan(run: Run) -> Any:
-    if run.setup.plan == "lookup":
+async def _follow_plan(run: RunContext) -> Any:
+    if run.spec.plan == "lookup":
         from rlm.plans.lookup.plan import lookup
 
         return await lookup(run)
-    if run.setup.plan == "scan":
+    if run.spec.plan == "scan":
         from rlm.plans.scan import scan
 
         return await scan(run)
-    if run.setup.plan == "map":
+    if run.spec.plan == "map":
         from rlm.plans.map import map_plan
 
         return await map_plan(run)
-    if run.setup.plan == "direct":
+    if run.spec.plan == "direct":
         from rlm.plans.direct import direct
 
         return await direct(run)
     return await Agent(run, ROOT, "root", run.question).answer()
 
 
-def _gap(run: Run) -> Stopped | None:
-    coverage = run.items.coverage
-    if coverage.failed > run.items.beyond_retry:
-        cause = next(iter(run.items.causes.most_common(1)), ("They were cut short.",))[0]
+def _gap(run: RunContext) -> Stopped | None:
+    coverage = run.counter.coverage
+    if coverage.failed > run.counter.beyond_retry:
+        cause = next(iter(run.counter.causes.most_common(1)), ("They were cut short.",))[0]
         return Stopped("failed_items", f"{coverage.failed:,} of {coverage.items:,} items failed. {cause}")
-    if unread := [skip for skip in run.setup.skipped if skip.kind in GAPS]:
+    if unread := [skip for skip in run.spec.skipped if skip.kind in GAPS]:
         more = f" (and {len(unread) - 1:,} more)" if len(unread) > 1 else ""
         return Stopped("skipped_sources", f"{unread[0].source} was not read{more}: {unread[0].reason}.")
     return None
 
 
-def _result(store: Store, row: runs.RunRow, run: Run, status: Status, stop: Stopped | None, answer: Any) -> RunResult:
+def _result(
+    store: Store, row: runs.RunRow, run: RunContext, status: Status, stop: Stopped | None, answer: Any
+) -> RunResult:
     used = usage(store, row.id, run.journal.replayed)
     citations = run.citations.all if status != "failed" else []
     if status == "partial" and answer is None and row.result:
@@ -257,12 +259,12 @@ def _result(store: Store, row: runs.RunRow, run: Run, status: Status, stop: Stop
         message=str(stop) if stop else None,
         resume_command=_resume_command(row.id, stop, run.budget) if stop else None,
         answer=answer,
-        plan=run.setup.plan,
-        models=dict(run.setup.models.items()),
+        plan=run.spec.plan,
+        models=dict(run.spec.models.items()),
         warnings=list(run.reporter.warnings),
-        skipped=run.setup.skipped,
+        skipped=run.spec.skipped,
         citations=citations,
-        coverage=run.items.coverage,
+        coverage=run.counter.coverage,
         usage=used,
         **run.extras,
     )

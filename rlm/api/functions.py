@@ -10,7 +10,7 @@ from rlm.api.start import LimitOptions, ResumeOptions, RunOptions
 from rlm.api.start_map import MapOptions, sort_out, start_map
 from rlm.engine.reporter import check_listener
 from rlm.runs.results import RunResult
-from rlm.world.loading import Sources
+from rlm.world.load.sources import Sources
 
 Options = TypeVar("Options", bound=LimitOptions)
 

@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from typing import Any, TypedDict, get_args
 
-from rlm.api.execute import Equipment, claimed, equip, execute
+from rlm.api.execute import Resources, claimed, equip, execute
 from rlm.engine.context import ROOT
 from rlm.engine.reporter import Reporter
 from rlm.engine.tools import Tools, describe_tools
@@ -21,11 +21,11 @@ from rlm.runs.excerpts import as_text, head_and_tail
 from rlm.runs.results import RunResult
 from rlm.runs.schema import read_schema
 from rlm.runs.skips import count_kinds
-from rlm.runs.spec import Earlier, Limits, Plan, Setup
+from rlm.runs.spec import Earlier, Limits, Plan, RunSpec
 from rlm.store import documents, runs, sessions
 from rlm.store.database import Store, valid_text
 from rlm.store.documents import Document
-from rlm.world.loading import Loaded, Sources, Text, fingerprint, locate_all
+from rlm.world.load.sources import Loaded, Sources, Text, fingerprint, locate_all
 from rlm.world.session import Session
 from rlm.world.world import World
 
@@ -105,10 +105,10 @@ async def start(question: str, sources: Sources, options: RunOptions, executor: 
         if not located and not name:
             raise UsageError("There is nothing to read. Name a file, a folder, a glob or -, or give --session.")
 
-        inherited = Setup.model_validate_json(before.setup) if before else None
+        inherited = RunSpec.model_validate_json(before.setup) if before else None
         models = pick_models(world, options, inherited, name, loading=bool(located))
         schema, tools = options.get("schema"), options.get("tools") or {}
-        setup = Setup(
+        setup = RunSpec(
             plan=_plan(options.get("plan") or ("lookup" if models["root"].api == "local" else "repl")),
             models={tier: spec.name for tier, spec in models.items()},
             limits=Limits().updated(options),
@@ -120,14 +120,14 @@ async def start(question: str, sources: Sources, options: RunOptions, executor: 
             fresh=bool(options.get("fresh")),
         )
         setup.place(options.get("cluster"), None)
-        kit = await equip(world._settings, setup, models, reporter, tools, executor)
+        resources = await equip(world._settings, setup, models, reporter, tools, executor)
         session_id, corpus = await gather_corpus(world, setup, located, name, options, before, reporter)
-        return await begin(store, session_id, question, setup, kit, corpus)
+        return await begin(store, session_id, question, setup, resources, corpus)
 
 
 async def gather_corpus(
     world: World,
-    setup: Setup,
+    setup: RunSpec,
     located: Sequence[str | Text],
     name: str | None,
     options: CommonOptions,
@@ -147,13 +147,13 @@ async def gather_corpus(
 
 
 async def begin(
-    store: Store, session_id: str, question: str, setup: Setup, kit: Equipment, corpus: Sequence[Document]
+    store: Store, session_id: str, question: str, setup: RunSpec, resources: Resources, corpus: Sequence[Document]
 ) -> RunResult:
     sessions.touch(store, session_id)
     seqs = [document.seq for document in corpus]
     run_id = runs.create(store, session_id, valid_text(question), setup.model_dump_json(), seqs)
     with claimed(store, run_id):
-        return await execute(store, runs.get(store, run_id), setup, kit, resumed=False)
+        return await execute(store, runs.get(store, run_id), setup, resources, resumed=False)
 
 
 async def resume(reference: str, options: ResumeOptions, executor: Executor | None = None) -> RunResult:
@@ -162,7 +162,7 @@ async def resume(reference: str, options: ResumeOptions, executor: Executor | No
         run_id = runs.get(store, reference).id
         with claimed(store, run_id):
             row = runs.get(store, run_id)
-            setup = Setup.model_validate_json(row.setup)
+            setup = RunSpec.model_validate_json(row.setup)
             before, setup.limits = setup.limits, setup.limits.updated(options)
             if row.status and row.result:
                 result = RunResult.model_validate_json(row.result)
@@ -175,9 +175,9 @@ async def resume(reference: str, options: ResumeOptions, executor: Executor | No
             setup.place(options.get("cluster"), options.get("batch"))
             setup.resubmit = bool(options.get("resubmit"))
             models = choose_models(world._settings, setup.models, keyless=bool(setup.cluster))
-            kit = await equip(world._settings, setup, models, reporter, options.get("tools") or {}, executor)
+            resources = await equip(world._settings, setup, models, reporter, options.get("tools") or {}, executor)
             sessions.touch(store, row.session)
-            return await execute(store, row, setup, kit, resumed=True)
+            return await execute(store, row, setup, resources, resumed=True)
 
 
 def _plan(name: str) -> Plan:
@@ -189,7 +189,7 @@ def _plan(name: str) -> Plan:
 
 
 def pick_models(
-    world: World, options: Mapping[str, Any], inherited: Setup | None, session: str | None, *, loading: bool
+    world: World, options: Mapping[str, Any], inherited: RunSpec | None, session: str | None, *, loading: bool
 ) -> dict[Tier, ModelSpec]:
     """From the options, the run that is followed up and the session's hints. Only a load may create the session."""
     layers: list[Mapping[Tier, str | None]] = [

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from rlm.api.execute import Equipment, equip
+from rlm.api.execute import Resources, equip
 from rlm.api.start import CommonOptions, begin, gather_corpus, opened, pick_models
 from rlm.config.settings import explain
 from rlm.errors import NotFoundError, UsageError
@@ -26,12 +26,12 @@ from rlm.plans.map import chosen_items, map_task
 from rlm.runs.events import Finished
 from rlm.runs.results import Estimate, RunResult
 from rlm.runs.schema import read_schema
-from rlm.runs.spec import DEFAULT_MAX_COST, Limits, MapSetup, Setup
+from rlm.runs.spec import DEFAULT_MAX_COST, Limits, MapSpec, RunSpec
 from rlm.store import batches, blobs, documents, runs
 from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import Document
 from rlm.world.corpus import Corpus
-from rlm.world.loading import Sources, Text, locate_all
+from rlm.world.load.sources import Sources, Text, locate_all
 from rlm.world.world import World
 
 _VALUES_PER_BLOCK = 1000
@@ -79,7 +79,7 @@ async def start_map(
             raise UsageError("Give either labels or a schema, not both. A schema can hold an enum.")
         job = _job(options, of_values=values is not None)
         models = pick_models(world, options, None, name, loading=bool(located))
-        setup = Setup(
+        setup = RunSpec(
             plan="map",
             models={tier: spec.name for tier, spec in models.items()},
             limits=Limits().updated(options),
@@ -88,7 +88,7 @@ async def start_map(
             map=job,
         )
         setup.place(options.get("cluster"), options.get("batch"))
-        kit = await equip(world._settings, setup, models, reporter, {}, None)
+        resources = await equip(world._settings, setup, models, reporter, {}, None)
         if values is None:
             session_id, held = await gather_corpus(world, setup, located, name, options, None, reporter)
         elif executor:
@@ -101,7 +101,7 @@ async def start_map(
             check_output(job.out, [*(document.source for document in held), *wanted])
         if not options.get("by") and values is None:
             job.by = "row" if job.columns or job.sheet or _all_tables(corpus, setup) else "doc"
-        found = await asyncio.to_thread(_survey, corpus, instruction, setup, kit)
+        found = await asyncio.to_thread(_survey, corpus, instruction, setup, resources)
         if options.get("dry_run"):
             for warning in setup.warnings:
                 reporter.warn(warning)
@@ -125,7 +125,7 @@ async def start_map(
         _refuse_if_dear(found, setup.limits)
         if not job.out and found.items > _MOST_HELD:
             reporter.warn(f"All {found.items:,} records will be held in memory. Add --out FILE to stream them.")
-        return await begin(store, session_id, instruction, setup, kit, held)
+        return await begin(store, session_id, instruction, setup, resources, held)
 
 
 def sort_out(sources: Any, items: Iterable[Any] | None) -> tuple[Sources, Iterable[Any] | None]:
@@ -157,7 +157,7 @@ def _rows_of(given: Any) -> Any:
     return given
 
 
-def _all_tables(corpus: Corpus, setup: Setup) -> bool:
+def _all_tables(corpus: Corpus, setup: RunSpec) -> bool:
     """One stray README among tables changes what an item is, so that must be said."""
     kinds = {is_table(corpus.text(document)): document.source for document in corpus.documents if document.chars}
     if len(kinds) > 1:
@@ -168,7 +168,7 @@ def _all_tables(corpus: Corpus, setup: Setup) -> bool:
     return False not in kinds
 
 
-def _job(options: MapOptions, *, of_values: bool) -> MapSetup:
+def _job(options: MapOptions, *, of_values: bool) -> MapSpec:
     by, labels, column, out = options.get("by"), options.get("labels"), options.get("column"), options.get("out")
     if by not in (None, "row", "line", "doc", "chunk"):
         raise UsageError(f'Unknown --by "{by}". Use row, line, doc or chunk.')
@@ -177,7 +177,7 @@ def _job(options: MapOptions, *, of_values: bool) -> MapSetup:
     given: Mapping[str, Any] = options
     fields = {name: given[name] for name in ("sheet", "sample", "cite", "pack", "audit") if given.get(name) is not None}
     try:
-        job = MapSetup(
+        job = MapSpec(
             by="value" if of_values else given.get("by") or "row",
             labels=None if labels is None else checked_labels(labels),
             columns=[column] if isinstance(column, str) else list(column or ()),
@@ -208,9 +208,9 @@ def _store_values(world: World, values: Iterable[Any]) -> tuple[str, list[Docume
     return session.id, held
 
 
-def _survey(corpus: Corpus, instruction: str, setup: Setup, kit: Equipment) -> Estimate:
+def _survey(corpus: Corpus, instruction: str, setup: RunSpec, resources: Resources) -> Estimate:
     """Reads every item once, so that a bad column or a broken row shows before anything is spent."""
-    job, spec, task = setup.map, kit.models["bulk"], map_task(kit.prompts, instruction, setup)
+    job, spec, task = setup.map, resources.models["bulk"], map_task(resources.prompts, instruction, setup)
     assert job is not None
     spec, total = spec.batched if job.batch else spec, None
     if job.sample:

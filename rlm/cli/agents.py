@@ -27,8 +27,8 @@ def capture(
 ) -> None:
     """Store a command's whole output, print its digest, and exit with its status."""
     from rlm.hooks import command as capturing
-    from rlm.store import ledger, sessions
-    from rlm.store.diary import Diary
+    from rlm.store import sessions, tool_calls
+    from rlm.store.hook_state import HookState
 
     with opened() as world:
         if session is None:
@@ -37,9 +37,9 @@ def capture(
             target = world._session_for(session) if session == os.environ.get("RLM_SESSION") else world.session(session)
         alias = sessions.get(world._store, target.id).alias
         done = capturing.capture(
-            world._store, target.id, command or (), Diary(world._store.folder, alias) if alias else None
+            world._store, target.id, command or (), HookState(world._store.folder, alias) if alias else None
         )
-        ledger.record_read(world._store, target.id, "rlm capture", len(done.text.encode()))
+        tool_calls.record_read(world._store, target.id, "rlm capture", len(done.text.encode()))
     facts = {"doc_id": done.document.id, "session_id": target.id, "exit_code": done.exit_code, "digest": done.text}
     say(json_text.dumps(facts, ensure_ascii=False, indent=2) if json else done.text)
     raise Exit(done.exit_code)

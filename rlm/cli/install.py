@@ -31,13 +31,13 @@ def install(
     json: o.Json = False,
 ) -> None:
     """Register rlm's server, hooks and skill with an agent host, or list the hosts."""
-    from rlm.install import claude_code, hosts
+    from rlm.install import catalog_hosts, claude_code
 
     _check_folder()
     if host is None:
         return _list_hosts(json)
     if host != "claude-code":
-        outcome = hosts.install(hosts.chosen_target(host, project), roots=root or (), dry_run=dry_run)
+        outcome = catalog_hosts.install(catalog_hosts.chosen_target(host, project), roots=root or (), dry_run=dry_run)
     elif root:
         raise UsageError("In Claude Code the server reads the folder that it starts in. Leave out --root.")
     else:
@@ -53,13 +53,13 @@ def uninstall(
     json: o.Json = False,
 ) -> None:
     """Remove what rlm install added. Stored text stays."""
-    from rlm.install import claude_code, hosts
+    from rlm.install import catalog_hosts, claude_code
 
     _check_folder()
     if host == "claude-code":
         outcome = claude_code.uninstall(claude_code.chosen_scope(project), dry_run=dry_run)
     else:
-        outcome = hosts.uninstall(hosts.chosen_target(host, project), dry_run=dry_run)
+        outcome = catalog_hosts.uninstall(catalog_hosts.chosen_target(host, project), dry_run=dry_run)
     absent = f"rlm is not installed for this {outcome.scope}; nothing was changed."
     _report(outcome, json, f"Uninstalled. Restart {outcome.title}.", absent)
 

@@ -57,7 +57,7 @@ def load(
     """Store files in a session, creating it if need be."""
     from rlm.cluster import parsers_at
     from rlm.ingest.paths import Filters
-    from rlm.world.loading import locate_all
+    from rlm.world.load.sources import locate_all
 
     located, filters = locate_all(sources), Filters(include or (), exclude or (), not no_ignore)
     parsing = nullcontext() if cluster in (None, "none") else parsers_at(cluster or "", lambda line: warn([line]))
@@ -131,10 +131,10 @@ def _match_line(match: "Match") -> str:
 
 def _count_read(world: "rlm.World", session_id: str, command: str, size: int) -> None:
     """It counts against the hooks' savings. Reading must work on a store that cannot be written."""
-    from rlm.store import ledger
+    from rlm.store import tool_calls
 
     with suppress(RLMError):
-        ledger.record_read(world._store, session_id, command, size)
+        tool_calls.record_read(world._store, session_id, command, size)
 
 
 def peek(

@@ -17,7 +17,7 @@ from rlm.runs.budget import Budget, Stopped
 from rlm.runs.citations import Citations
 from rlm.runs.journal import Journal
 from rlm.runs.results import Coverage
-from rlm.runs.spec import Setup
+from rlm.runs.spec import RunSpec
 from rlm.store import runs
 from rlm.world.corpus import Corpus, Hit, Hits
 
@@ -28,7 +28,7 @@ SANDBOXES_PER_DEPTH = 8
 _MOST_CAUSES = 100
 
 
-class Items:
+class CoverageCounter:
     """Counts the items of every fan-out. One that failed and was asked again counts once."""
 
     def __init__(self) -> None:
@@ -82,10 +82,10 @@ class Items:
 
 
 @dataclass
-class Run:
+class RunContext:
     id: str
     question: str
-    setup: Setup
+    spec: RunSpec
     settings: Settings
     models: Mapping[Tier, ModelSpec]
     sandbox: str
@@ -97,7 +97,7 @@ class Run:
     toolbox: Toolbox
     citations: Citations
     reporter: Reporter
-    items: Items = field(default_factory=Items)
+    counter: CoverageCounter = field(default_factory=CoverageCounter)
     limit: Stopped | None = None
     """The first limit that turned work away. The root then gives its closing answer."""
     cut_short: Stopped | None = None
@@ -116,11 +116,11 @@ class Run:
 
     @property
     def schema(self) -> Mapping[str, Any] | None:
-        return self.setup.answer_schema
+        return self.spec.answer_schema
 
     def tier_above(self, tier: Tier) -> Tier:
         """The next stronger tier that this run can call, or else the same."""
-        return self.setup.tiers[max(0, self.setup.tiers.index(tier) - 1)]
+        return self.spec.tiers[max(0, self.spec.tiers.index(tier) - 1)]
 
     def warn(self, message: str) -> None:
         self.reporter.warn(message)

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from rlm.engine.context import Run
+from rlm.engine.context import RunContext
 from rlm.models.protocol import ModelError
 from rlm.runs.budget import LimitReached, Stopped
 
@@ -29,13 +29,15 @@ class Batch:
         return f"{len(indexes):,} of {len(self.values):,} items failed and are None (indexes {shown}). {why}"
 
 
-async def fan_out(run: Run, keys: list[str], work: Callable[[int], Awaitable[Any]], label: str | None = None) -> Batch:
+async def fan_out(
+    run: RunContext, keys: list[str], work: Callable[[int], Awaitable[Any]], label: str | None = None
+) -> Batch:
     """Does `work` for each index. When the run must stop, calls in flight are left to finish: they are paid for."""
     batch = Batch([None] * len(keys), {})
     waiting = iter(range(len(keys)))
     halts: list[Stopped] = []
     done = 0
-    run.items.begin(keys)
+    run.counter.begin(keys)
 
     async def worker() -> None:
         nonlocal done
@@ -51,7 +53,7 @@ async def fan_out(run: Run, keys: list[str], work: Callable[[int], Awaitable[Any
                 halts.append(halt)
             if halts:
                 return
-            run.items.end(keys[index], batch.failures.get(index))
+            run.counter.end(keys[index], batch.failures.get(index))
             done += 1
             if label:
                 run.reporter.progress(label, done, len(keys))

@@ -18,7 +18,7 @@ class Gate:
         self._changed = asyncio.Event()
         self._not_before = 0.0
         self._pause = 0.0
-        self._patience = self._countdown = 1
+        self._probe_interval = self._countdown = 1
         self._steps = 0
         self._refused_since: float | None = None
         self.failures = 0
@@ -54,15 +54,15 @@ class Gate:
         if self._countdown <= 0 and self.limit < self.ceiling:
             self.limit += 1
             self._steps += 1
-            self._countdown = max(1, self._patience >> self._steps)
+            self._countdown = max(1, self._probe_interval >> self._steps)
 
     def throttled(self, retry_after: float | None) -> None:
         """Call this while still holding the slot."""
         others = self._active - 1
         self.limit = max(1, min(self.limit, others))
         failed_probe = self._steps == 1
-        self._patience = min(2 * self._patience, 32 * self.limit) if failed_probe else max(2, self.limit)
-        self._countdown, self._steps = self._patience, 0
+        self._probe_interval = min(2 * self._probe_interval, 32 * self.limit) if failed_probe else max(2, self.limit)
+        self._countdown, self._steps = self._probe_interval, 0
         self._refused_since = self._refused_since or time.monotonic()
         if retry_after is None and not others:
             retry_after = self._pause = min(_LONGEST_PAUSE, 2 * self._pause or 0.125)

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from random import Random
 
-from rlm.evals.weaving import Puzzle, prose, weave
+from rlm.evals.haystack import Puzzle, plant, prose
 
 _LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
 _NAME_LETTERS = 6
@@ -40,4 +40,4 @@ def chains(random: Random, chars: int) -> Puzzle:
         return chain.pop(0)
 
     question = f"Which variables are set to {value}, directly or through other variables? Give only their names."
-    return Puzzle(question, weave(random, chars, _assignments(value, holders), filler), lambda: holders)
+    return Puzzle(question, plant(random, chars, _assignments(value, holders), filler), lambda: holders)

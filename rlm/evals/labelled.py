@@ -5,7 +5,7 @@ from random import Random
 from typing import Protocol
 
 from rlm.errors import UsageError
-from rlm.evals.weaving import Puzzle, weave
+from rlm.evals.haystack import Puzzle, plant
 
 _USERS = 60
 _MATCHING = (4, 7)
@@ -46,7 +46,7 @@ def count(random: Random, chars: int, items: Items) -> Puzzle:
         return f"{random.choice(users)}: {items.draw(random, asked if counts else random.choice(others))}"
 
     question = f'{_preamble(items)} How many of the lines are "{asked}"? Give the number alone.'
-    return Puzzle(question, weave(random, chars, (), message), lambda: total)
+    return Puzzle(question, plant(random, chars, (), message), lambda: total)
 
 
 def pairs(random: Random, chars: int, items: Items) -> Puzzle:
@@ -69,5 +69,5 @@ def pairs(random: Random, chars: int, items: Items) -> Puzzle:
         f'least one "{asked[1]}" message. Give only the pairs, one to a line, as (id, id).'
     )
     planted = list(itertools.starmap(message, written))
-    lines = weave(random, chars, planted, lambda: message(random.choice(users), random.choice(others)))
+    lines = plant(random, chars, planted, lambda: message(random.choice(users), random.choice(others)))
     return Puzzle(question, lines, lambda: list(map(list, itertools.combinations(sorted(users[:matching]), 2))))

@@ -7,15 +7,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlm.api.execute import Equipment, equip, locked
+from rlm.api.execute import Resources, equip, locked
 from rlm.api.start import LimitOptions, opened, pick_models
 from rlm.config.home import bundled
 from rlm.engine.reporter import Reporter
 from rlm.errors import NotFoundError, RLMError, UsageError, did_you_mean
 from rlm.evals.datasets import read_dataset
-from rlm.evals.ledger import Ledger, session_for
 from rlm.evals.options import EvalOptions, Method, read_methods, read_sizes
 from rlm.evals.results import EvalResult, Trial, summarise
+from rlm.evals.state import EvalState, session_for
 from rlm.evals.suites import SUITES
 from rlm.evals.task_file import read_tasks
 from rlm.evals.tasks import Generated, Given, load_tasks
@@ -24,7 +24,7 @@ from rlm.runs.budget import LimitReached, Stopped, doubled_past
 from rlm.runs.events import Listener, Started
 from rlm.runs.journal import digest
 from rlm.runs.results import Status
-from rlm.runs.spec import Limits, Setup
+from rlm.runs.spec import Limits, RunSpec
 from rlm.store import documents
 from rlm.world.session import Session
 from rlm.world.world import World
@@ -64,13 +64,13 @@ async def evaluate(
             row = session_for(store, key, name, config, fresh=options.fresh)
             if row.config["eval_prompts"] != prompts:
                 reporter.warn("The prompts have changed since this eval began. To measure only the new, add --fresh.")
-            ledger = Ledger(store, row.id)
+            state = EvalState(store, row.id)
             try:
                 cases = await asyncio.to_thread(questions.cases, world._session(row.id))
-                trials = Trials(store, row.id, ledger, limits, methods, cases, reporter)
+                trials = Trials(store, row.id, state, limits, methods, cases, reporter)
                 stop = await _until_stopped(trials, options, on_result)
             except RLMError:
-                if ledger.empty:
+                if state.empty:
                     world.delete(row.id)
                 raise
             on_result(result := _result(trials, options, stop))
@@ -117,23 +117,25 @@ def _given(world: World, options: EvalOptions, reporter: Reporter) -> _Questions
 
 async def _equip(
     world: World, options: EvalOptions, reporter: Reporter
-) -> tuple[Mapping[Method, tuple[Setup, Equipment]], Limits]:
+) -> tuple[Mapping[Method, tuple[RunSpec, Resources]], Limits]:
     """What each method needs, and the limits for them all."""
     given, limits = options.run, Limits().updated(options.run)
     models = pick_models(world, given, None, None, loading=False)
     usual = ("direct", "lookup" if models["root"].api == "local" else "repl")
     methods, totals, silent = {}, limits, Reporter(None)
     for method in read_methods(options.methods or usual, limits.max_depth):
-        setup = Setup(
+        setup = RunSpec(
             plan=method.plan,
             models={tier: spec.name for tier, spec in models.items()},
             limits=limits.updated({"max_depth": method.depth}),
             sandbox=given.get("sandbox") or world._settings.sandbox.backend,
             fresh=True,
         )
-        kit = await equip(world._settings, setup, models, silent, {}, None)
-        methods[method] = setup, kit
-        totals = totals.updated({"max_cost": kit.limits.max_cost, "max_total_tokens": kit.limits.max_total_tokens})
+        resources = await equip(world._settings, setup, models, silent, {}, None)
+        methods[method] = setup, resources
+        totals = totals.updated(
+            {"max_cost": resources.limits.max_cost, "max_total_tokens": resources.limits.max_total_tokens}
+        )
     used: dict[str, str] = {tier: models[tier].name for setup, _ in methods.values() for tier in setup.tiers}
     reporter.emit(Started(", ".join(map(str, methods)), used, totals.max_cost, totals.max_total_tokens))
     for warning in silent.warnings:
@@ -147,7 +149,7 @@ def _prompts_digest(home: Path) -> str:
 
 
 def _result(trials: Trials, options: EvalOptions, stop: Stopped | None) -> EvalResult:
-    found, ledger = trials.so_far(), trials.ledger
+    found, state = trials.so_far(), trials.state
     if not stop and (failed := [trial for trial in found if trial.state != "scored"]):
         stop = Stopped("provider", failed[-1].message or "")
     status: Status = "partial" if stop else "complete"
@@ -172,8 +174,8 @@ def _result(trials: Trials, options: EvalOptions, stop: Stopped | None) -> EvalR
         else None,
         session_id=trials.session_id,
         models=dict(next(iter(trials.methods.values()))[0].models.items()),
-        calls=int(ledger.spent("max_calls")),
-        cost_usd=ledger.cost,
+        calls=int(state.spent("max_calls")),
+        cost_usd=state.cost,
         stored_bytes=sum(document.size for document in held),
         warnings=list(trials.reporter.warnings),
         rows=summarise(found),

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from rlm.evals.weaving import Puzzle, prose, weave
+from rlm.evals.haystack import Puzzle, plant, prose
 
 _COLOURS = "amber black blue bronze brown copper crimson golden green grey ivory olive orange purple silver white"
 _BUILDINGS = "archive boathouse cellar chapel depot foundry garage granary hangar kiln mill pantry shed stable tower"
@@ -50,7 +50,7 @@ def _hide(random: Random, chars: int, count: int, question: str) -> Puzzle:
     secrets = list(hidden.values())
     return Puzzle(
         question.format(*map(_name, hidden)),
-        weave(random, chars, planted, filler),
+        plant(random, chars, planted, filler),
         lambda: secrets if count > 1 else secrets[0],
     )
 

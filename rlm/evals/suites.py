@@ -6,8 +6,8 @@ from random import Random
 
 from rlm.evals import chains, labelled, needles, scorers
 from rlm.evals.complaints import Complaints
+from rlm.evals.haystack import Puzzle
 from rlm.evals.labelled import Items
-from rlm.evals.weaving import Puzzle
 
 CHARS_PER_TOKEN = 4
 

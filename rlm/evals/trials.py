@@ -5,17 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 
-from rlm.api.execute import Equipment, RunError, claimed, connect_missing, execute
+from rlm.api.execute import Resources, RunError, claimed, connect_missing, execute
 from rlm.engine.reporter import Reporter
-from rlm.evals.ledger import TOTALS, Ledger
 from rlm.evals.options import Method
 from rlm.evals.results import Trial
+from rlm.evals.state import TOTALS, EvalState
 from rlm.evals.tasks import Generated, Given, Task
 from rlm.models.protocol import Model
 from rlm.runs.budget import LimitReached, Stopped
 from rlm.runs.events import Called, Event, Progressed
 from rlm.runs.results import RunResult
-from rlm.runs.spec import Limits, Setup
+from rlm.runs.spec import Limits, RunSpec
 from rlm.search.index import Index
 from rlm.store import runs, sessions
 from rlm.store.database import Store, valid_text
@@ -27,10 +27,10 @@ _FAULTS_IN_A_ROW = 2
 class Trials:
     store: Store
     session_id: str
-    ledger: Ledger
+    state: EvalState
     limits: Limits
     """The totals."""
-    methods: Mapping[Method, tuple[Setup, Equipment]]
+    methods: Mapping[Method, tuple[RunSpec, Resources]]
     cases: Sequence[Generated | Given]
     reporter: Reporter
 
@@ -42,17 +42,17 @@ class Trials:
             models: dict[str, Model] = {}
             faults, indexed = 0, None
             for case, method in self._unscored():
-                key, (setup, kit) = self._key(case, method), self.methods[method]
+                key, (setup, resources) = self._key(case, method), self.methods[method]
                 # A task file may ask one question twice.
-                if (row := self.ledger.run(key)) and self.ledger.state(row) == "scored":
+                if (row := self.state.run(key)) and self.state.outcome(row) == "scored":
                     continue
-                left = self.ledger.left_for(key, self.limits)
-                await connect_missing(models, setup, kit, self.reporter.progress, stack)
+                left = self.state.left_for(key, self.limits)
+                await connect_missing(models, setup, resources, self.reporter.progress, stack)
                 task = await asyncio.to_thread(case.task, self.store, self.session_id, self.reporter.progress)
                 if task.documents != indexed:
                     self._drop_index()
                     indexed = task.documents
-                await self._run(key, task, setup, replace(kit, connected=models), left)
+                await self._run(key, task, setup, replace(resources, connected=models), left)
                 on_trial(trial := self._trial(case, method))
                 faults = faults + 1 if trial.state == "provider_failed" else 0
                 if faults == _FAULTS_IN_A_ROW:
@@ -64,8 +64,8 @@ class Trials:
         failed: list[tuple[Generated | Given, Method]] = []
         for case in self.cases:
             for method in self.methods:
-                row = self.ledger.run(self._key(case, method))
-                if not row or self.ledger.state(row) != "scored":
+                row = self.state.run(self._key(case, method))
+                if not row or self.state.outcome(row) != "scored":
                     (failed if row and row.status == "failed" else waiting).append((case, method))
         return waiting + failed
 
@@ -78,21 +78,21 @@ class Trials:
         return f"{case.key} {method}{turns}"
 
     def _trial(self, case: Generated | Given, method: Method) -> Trial:
-        row = self.ledger.run(self._key(case, method))
-        found = self.ledger.findings(row, case.task(self.store, self.session_id, self.reporter.progress)) if row else {}
+        row = self.state.run(self._key(case, method))
+        found = self.state.findings(row, case.task(self.store, self.session_id, self.reporter.progress)) if row else {}
         return Trial(tokens=case.tokens, task=case.number, method=str(method), **found)
 
     def _drop_index(self) -> None:
         """Another task's words would sway this one's ranking, and an index is only a cache."""
         Index(self.store, self.session_id).remove()
 
-    async def _run(self, key: str, task: Task, setup: Setup, kit: Equipment, left: Mapping[str, float]) -> None:
-        priced = all(kit.models[tier].prices for tier in setup.tiers)
+    async def _run(self, key: str, task: Task, setup: RunSpec, resources: Resources, left: Mapping[str, float]) -> None:
+        priced = all(resources.models[tier].prices for tier in setup.tiers)
         # `rlm resume` would refuse a run that names a cap in dollars for a model with no price.
         stored = setup.limits.updated(left if priced else {**left, "max_cost": None})
         setup = setup.model_copy(update={"trial": key, "limits": stored})
-        kit = replace(kit, limits=kit.limits.updated(left), reporter=Reporter(self._relay))
-        before, seqs = self.ledger.run(key), [document.seq for document in task.documents]
+        resources = replace(resources, limits=resources.limits.updated(left), reporter=Reporter(self._relay))
+        before, seqs = self.state.run(key), [document.seq for document in task.documents]
         sessions.touch(self.store, self.session_id)
         question = valid_text(task.question)
         run_id = (
@@ -100,18 +100,18 @@ class Trials:
         )
         try:
             with claimed(self.store, run_id), suppress(RunError):
-                result = await execute(self.store, runs.get(self.store, run_id), setup, kit, resumed=bool(before))
+                result = await execute(self.store, runs.get(self.store, run_id), setup, resources, resumed=bool(before))
                 self._check_limits(key, result)
         finally:
-            kit.reporter.close()
-            self.ledger.note(key, run_id)
+            resources.reporter.close()
+            self.state.note(key, run_id)
 
     def _check_limits(self, key: str, result: RunResult) -> None:
         for limit in TOTALS:
             if result.stop_reason == limit:
                 # The run's own hint ends with a total that has room for its next call.
                 enough = float((result.resume_command or "0").split()[-1])
-                raise LimitReached(limit, self.limits, self.ledger.spent(limit, besides=key) + enough)
+                raise LimitReached(limit, self.limits, self.state.spent(limit, besides=key) + enough)
 
     def _relay(self, event: Event) -> None:
         if isinstance(event, Progressed) or (isinstance(event, Called) and event.retrying):

@@ -8,8 +8,8 @@ from rlm.hooks.conversation import shell_command
 from rlm.hosts.events import Dialect, Event
 from rlm.store import blobs, documents
 from rlm.store.database import Store, valid_text
-from rlm.store.diary import Diary, file_name
 from rlm.store.documents import Document
+from rlm.store.hook_state import HookState, file_name
 from rlm.store.text import StoredText
 
 DIGEST_BYTES = 2400
@@ -41,11 +41,11 @@ def keep(store: Store, session_id: str, blocks: Iterable[bytes], source: str, ke
     return documents.add(store, session_id, [draft])[0]
 
 
-def note_failure(diary: Diary, command: str, first: str, last: str) -> None:
+def note_failure(state: HookState, command: str, first: str, last: str) -> None:
     """Keeps a failure's first and last lines, for the note that follows compaction."""
     error = mask(" ... ".join(filter(None, dict.fromkeys((first, last)))))[:200]
-    diary.mark("failed", command)
-    diary.add("failure", key=file_name(command), command=mask(command)[:200], error=error)
+    state.mark("failed", command)
+    state.add("failure", key=file_name(command), command=mask(command)[:200], error=error)
 
 
 def digest(

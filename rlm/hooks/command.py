@@ -18,8 +18,8 @@ from rlm.hooks.console import as_utf8
 from rlm.ingest.pipes import is_ready
 from rlm.store import documents
 from rlm.store.database import Store, new_id
-from rlm.store.diary import Diary
 from rlm.store.documents import Document
+from rlm.store.hook_state import HookState
 from rlm.store.text import StoredText
 
 _BLOCK = 2**20
@@ -40,7 +40,7 @@ class Captured(NamedTuple):
     """The output itself if it is no longer than a digest, and else the digest."""
 
 
-def capture(store: Store, session_id: str, command: Sequence[str], diary: Diary | None) -> Captured:
+def capture(store: Store, session_id: str, command: Sequence[str], state: HookState | None) -> Captured:
     # Before the command runs, as afterwards its output would be lost.
     documents.require_open(store, session_id)
     if command:
@@ -66,12 +66,12 @@ def capture(store: Store, session_id: str, command: Sequence[str], diary: Diary 
         text = captures.digest(
             store, document, classify(stored.read(0, captures.SAMPLE_CHARS), command=line), before=status
         )
-    if diary and command:
-        diary.mark("stored", "Bash", line, os.getcwd())
+    if state and command:
+        state.mark("stored", "Bash", line, os.getcwd())
         if code:
-            captures.note_failure(diary, line, f"Exit code {code}", _last_line(stored))
+            captures.note_failure(state, line, f"Exit code {code}", _last_line(stored))
         else:
-            diary.note_pass(line)
+            state.note_pass(line)
     return Captured(document, code, text)
 
 

@@ -1,4 +1,4 @@
-"""One event of a host's conversation, with its settings, its diary and its session in the store."""
+"""One event of a host's conversation, with its settings, its state and its session in the store."""
 
 import os
 import sys
@@ -8,23 +8,23 @@ from typing import Any
 from rlm.hosts.events import Decision, Event
 from rlm.store import sessions
 from rlm.store.database import Store
-from rlm.store.diary import Diary
+from rlm.store.hook_state import HookState
 
 # A tool call is waiting. If the store is that busy, the original output is the better answer.
-_PATIENCE_SECONDS = 1.0
+_BUSY_TIMEOUT_SECONDS = 1.0
 
 
 class Conversation:
-    def __init__(self, event: Event, settings: dict[str, Any], diary: Diary) -> None:
+    def __init__(self, event: Event, settings: dict[str, Any], state: HookState) -> None:
         if not isinstance(event.session, str) or not event.session:
             raise ValueError("The payload has no session id.")
         self.event = event
         self.settings = settings
-        self.diary = diary
+        self.state = state
 
     @cached_property
     def store(self) -> Store:
-        return Store(self.settings["store"], patience=_PATIENCE_SECONDS)
+        return Store(self.settings["store"], busy_timeout=_BUSY_TIMEOUT_SECONDS)
 
     @cached_property
     def session_id(self) -> str:
@@ -32,7 +32,7 @@ class Conversation:
 
     def telling(self, context: str) -> Decision:
         """Adds text to the model's context, and counts it against the savings."""
-        self.diary.add("told", bytes=len(context.encode()))
+        self.state.add("told", bytes=len(context.encode()))
         return Decision(context=context)
 
 

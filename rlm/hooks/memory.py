@@ -27,14 +27,14 @@ def note_request(conversation: Conversation) -> Decision:
     text = " ".join(conversation.event.text[: 20 * _REQUEST_CHARS].split())
     # The host sends its own notices, in tags, by the same way as the user's words.
     if text and not text.startswith(("<task-notification", "<system-reminder", "/compact")):
-        conversation.diary.add("request", text=mask(text)[:_REQUEST_CHARS])
+        conversation.state.add("request", text=mask(text)[:_REQUEST_CHARS])
     return Decision()
 
 
 def save(conversation: Conversation) -> Decision:
     """Keeps the state as an artifact, which holds more than can be put back into the context."""
     state = {name: entries[:_SAVED_ENTRIES] for name, entries in _state(conversation).items()}
-    if any(state.values()) and conversation.diary.once_in(2, "compact"):
+    if any(state.values()) and conversation.state.once_in(2, "compact"):
         artifacts.add(conversation.store, conversation.session_id, "compaction_note", state, None, None)
     return Decision()
 
@@ -51,7 +51,7 @@ def start(conversation: Conversation) -> Decision:
 
 def _state(conversation: Conversation) -> dict[str, list[str]]:
     """Each list has first what matters most."""
-    entries = conversation.diary.entries()
+    entries = conversation.state.entries()
 
     def latest(values: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(reversed(list(values))))

@@ -15,7 +15,7 @@ from rlm.store.blobs import file_blocks
 from rlm.store.documents import Document
 
 _REPEAT = " Repeating this exact call once returns it unchanged."
-# Reading more than this would outlast the host's patience with a hook.
+# Reading more than this would outlast the host's timeout for a hook.
 _LARGEST_FILE = 256 * 2**20
 # A host or its adapter may put a few words around a digest.
 _WRAPPING_BYTES = 64
@@ -27,7 +27,7 @@ def after_output(conversation: Conversation, *, rerun: bool) -> Decision:
     event = conversation.event
     exempt = is_exempt(event, conversation.settings)
     if event.status and not exempt:
-        captures.note_failure(conversation.diary, event.subject, f"Exit code {event.status}", _last_line(event))
+        captures.note_failure(conversation.state, event.subject, f"Exit code {event.status}", _last_line(event))
     most = min(captures.DIGEST_BYTES, event.shown - _WRAPPING_BYTES)
     kind = None if exempt or most < _LEAST_DIGEST_BYTES else _kind_if_large(conversation)
     if kind is None:
@@ -37,16 +37,16 @@ def after_output(conversation: Conversation, *, rerun: bool) -> Decision:
     document = _keep(conversation)
     if event.agent and _is_repeat(conversation, document):
         if _is_first_report(conversation):
-            conversation.diary.add("reread", bytes=event.shown)
+            conversation.state.add("reread", bytes=event.shown)
         return Decision()
     after = _ranged_read(event) if event.tool == "read" else _REPEAT if event.agent else ""
     text = captures.digest(
         conversation.store, document, kind, before=_outcome(event), after=after, event=event, most=most
     )
     if event.tool == "read":
-        conversation.diary.mark("digested", event.path)
+        conversation.state.mark("digested", event.path)
     if _is_first_report(conversation):
-        conversation.diary.add("digest", shown=event.shown, bytes=len(text.encode()), size=document.size)
+        conversation.state.add("digest", shown=event.shown, bytes=len(text.encode()), size=document.size)
     return Decision(output=text)
 
 
@@ -84,12 +84,12 @@ def after_failure(conversation: Conversation) -> Decision:
     if event.tool != "shell":
         return Decision()
     lines = event.text.strip().split("\n")
-    captures.note_failure(conversation.diary, event.subject, lines[0], lines[-1])
+    captures.note_failure(conversation.state, event.subject, lines[0], lines[-1])
     if event.saved:
         event.text = ""
         return _saved_failure(conversation)
     if not event.cut and len(event.text.encode("utf-8", "replace")) < 1024 * conversation.settings["repetitive_kb"]:
-        if conversation.diary.unmark("stored", event.tool_name, event.subject, event.folder):
+        if conversation.state.unmark("stored", event.tool_name, event.subject, event.folder):
             # The new error is what a search should find in place of the old output.
             _keep(conversation)
         return Decision()
@@ -133,7 +133,7 @@ def _is_plain_project_file(event: Event) -> bool:
 def _is_first_report(conversation: Conversation) -> bool:
     """With two installs, each reports the same call."""
     event = conversation.event
-    return not event.call_id or conversation.diary.once_in(
+    return not event.call_id or conversation.state.once_in(
         2, "call", event.call_id, event.subject, str(len(event.text))
     )
 
@@ -145,8 +145,8 @@ def _is_repeat(conversation: Conversation, document: Document) -> bool:
         return False
     # A page or a server seldom answers twice alike. A child that runs commands can read by handle.
     asked = {"kind": "asked", "agent": event.agent, "doc_id": document.id if event.tool == "shell" else _lineage(event)}
-    conversation.diary.add(**asked, call_id=event.call_id)
-    first = next(entry for entry in conversation.diary.entries() if asked.items() <= entry.items())
+    conversation.state.add(**asked, call_id=event.call_id)
+    first = next(entry for entry in conversation.state.entries() if asked.items() <= entry.items())
     return bool(first["call_id"] != event.call_id)
 
 
@@ -185,11 +185,11 @@ def _keep(conversation: Conversation) -> Document:
     document = captures.keep(
         conversation.store, conversation.session_id, _blocks(event), source, _lineage(event), stamp
     )
-    conversation.diary.mark("stored", event.tool_name, event.subject, event.folder)
+    conversation.state.mark("stored", event.tool_name, event.subject, event.folder)
     return document
 
 
 def _supersede(conversation: Conversation) -> None:
     """The rerun's output is small enough to pass, but the older one must still leave the search."""
     documents.retire_lineage(conversation.store, conversation.session_id, _lineage(conversation.event))
-    conversation.diary.unmark("digested", conversation.event.path)
+    conversation.state.unmark("digested", conversation.event.path)

@@ -4,7 +4,7 @@ import os
 
 from rlm.config.snapshot import hook_settings
 from rlm.hosts.events import Decision, Event
-from rlm.store.diary import Diary
+from rlm.store.hook_state import HookState
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,17 +19,17 @@ _OVERWRITE = (
 def decide(event: Event, home: str) -> Decision:
     settings = hook_settings(home)
     if event.nested:
-        event.session = _conversation_of(Diary(settings["store"], event.session)) or event.session
-    diary = Diary(settings["store"], event.session)
+        event.session = _conversation_of(HookState(settings["store"], event.session)) or event.session
+    state = HookState(settings["store"], event.session)
     if event.moment == "output":
-        return _after_output(event, settings, diary)
+        return _after_output(event, settings, state)
     if event.moment == "before" and event.tool != "rlm":
-        unread = event.tool == "write" and diary.unmark("digested", event.path) and os.path.exists(event.path)
+        unread = event.tool == "write" and state.unmark("digested", event.path) and os.path.exists(event.path)
         return Decision(refusal=_OVERWRITE.format(path=event.path, read=event.dialect.ranged_read) if unread else None)
 
     from rlm.hooks.conversation import Conversation
 
-    conversation = Conversation(event, settings, diary)
+    conversation = Conversation(event, settings, state)
     if event.moment == "failure":
         from rlm.hooks.outputs import after_failure
 
@@ -43,21 +43,21 @@ def decide(event: Event, home: str) -> Decision:
     return {"start": memory.start, "prompt": memory.note_request, "compact": memory.save}[event.moment](conversation)
 
 
-def _conversation_of(parent: Diary) -> str:
+def _conversation_of(parent: HookState) -> str:
     """Empty if the parent is no child itself."""
     return next(entry["of"] for entry in parent.entries() if "of" in entry) if parent.is_marked("descends") else ""
 
 
-def _after_output(event: Event, settings: "dict[str, Any]", diary: Diary) -> Decision:
+def _after_output(event: Event, settings: "dict[str, Any]", state: HookState) -> Decision:
     if event.tool in ("write", "edit"):
-        diary.add("edit", path=event.path)
+        state.add("edit", path=event.path)
     if event.tool in ("write", "edit", "rlm", ""):
         return Decision()
     if event.tool == "shell" and not event.status:
-        diary.note_pass(event.subject)
-    if event.ranged and diary.is_marked("digested", event.path) and diary.once_in(2, "reread", event.call_id):
-        diary.add("reread", bytes=event.shown)
-    rerun = not event.ranged and diary.unmark("stored", event.tool_name, event.subject, event.folder)
+        state.note_pass(event.subject)
+    if event.ranged and state.is_marked("digested", event.path) and state.once_in(2, "reread", event.call_id):
+        state.add("reread", bytes=event.shown)
+    rerun = not event.ranged and state.unmark("stored", event.tool_name, event.subject, event.folder)
     least = 1024 * min(settings["repetitive_kb"], settings["other_kb"])
     large = event.saved or len(event.text[: int(least) + 1].encode("utf-8", "replace")) >= least
     if not (rerun or large or event.status):
@@ -66,4 +66,4 @@ def _after_output(event: Event, settings: "dict[str, Any]", diary: Diary) -> Dec
     from rlm.hooks.conversation import Conversation
     from rlm.hooks.outputs import after_output
 
-    return after_output(Conversation(event, settings, diary), rerun=rerun)
+    return after_output(Conversation(event, settings, state), rerun=rerun)

@@ -6,7 +6,7 @@ from typing import Any
 from rlm.hooks.conversation import Conversation, shell_command
 from rlm.hosts.events import Decision
 from rlm.store import sessions
-from rlm.store.diary import Diary
+from rlm.store.hook_state import HookState
 
 _READ_ONLY = ("session_info", "docs_list", "docs_peek", "search_query", "span_get", "artifact_list", "artifact_get")
 _SESSIONLESS = ("session_create", "session_list")
@@ -38,12 +38,12 @@ def _ids(arguments: dict[str, Any]) -> Iterator[str]:
 
 def brief_child(conversation: Conversation) -> Decision:
     event = conversation.event
-    if event.agent and not conversation.diary.once_in(2, "child", event.agent):
+    if event.agent and not conversation.state.once_in(2, "child", event.agent):
         return Decision()
     sessions.touch(conversation.store, conversation.session_id)
     if event.nested:
         # Its own children will name it as their parent.
-        own = Diary(conversation.settings["store"], event.agent)
+        own = HookState(conversation.settings["store"], event.agent)
         own.add("descent", of=event.session)
         own.mark("descends")
     dialect, tool = event.dialect, f"{event.dialect.prefix}rlm_"

@@ -91,12 +91,12 @@ def _routing(event: Event) -> str | None:
     """These hosts show few digests or none, so the model is told of rlm. Once: in some, every prompt is a start."""
     from rlm.config.home import home_dir
     from rlm.config.snapshot import hook_settings
-    from rlm.store.diary import Diary
+    from rlm.store.hook_state import HookState
 
-    diary = Diary(hook_settings(home_dir())["store"], event.session)
-    if not diary.mark("routed"):
+    state = HookState(hook_settings(home_dir())["store"], event.session)
+    if not state.mark("routed"):
         return None
-    diary.add("told", bytes=len(ROUTING))
+    state.add("told", bytes=len(ROUTING))
     return ROUTING
 
 

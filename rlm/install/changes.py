@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from rlm.errors import RLMError
-from rlm.hosts.json_settings import JsonSettings
 from rlm.install.differences import difference, is_same
+from rlm.install.json_settings import JsonSettings
 from rlm.install.toml_settings import TomlSettings
 
 

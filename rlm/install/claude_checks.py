@@ -12,14 +12,14 @@ from typing import Any
 
 import rlm
 from rlm.errors import RLMError
-from rlm.hosts import claude_settings as claude
-from rlm.hosts.claude_settings import Scope
 from rlm.hosts.entries import SERVER, section, server_words
-from rlm.hosts.json_settings import JsonSettings
+from rlm.install import claude_settings as claude
 from rlm.install.changes import contents
 from rlm.install.checks import Check
+from rlm.install.claude_settings import Scope
+from rlm.install.json_settings import JsonSettings
 from rlm.install.records import read_receipt
-from rlm.install.trials import Trial
+from rlm.install.smoke_tests import SmokeTest
 
 _INSTALL_SECONDS = 300
 
@@ -152,7 +152,7 @@ def _plugin_place(user: Scope, enabled: dict[str, Any]) -> tuple[Path, Path] | N
 def _try(name: str, hooks: dict[str, str], server: list[str], variables: dict[str, str], fix: str) -> list[Check]:
     checks = []
     with tempfile.TemporaryDirectory(prefix="rlm-doctor-") as scratch:
-        trial = Trial(Path(scratch), variables)
+        trial = SmokeTest(Path(scratch), variables)
         for part, attempt in (("hooks", partial(trial.hooks, hooks)), ("server", partial(trial.server, server))):
             try:
                 checks.append(Check(name=f"{name} {part}", status="ok", detail=attempt()))

@@ -8,10 +8,10 @@ from pathlib import Path
 import rlm
 from rlm.config.home import bundled
 from rlm.errors import RLMError, UsageError
-from rlm.hosts import claude_settings as claude
-from rlm.hosts.claude_settings import Scope
 from rlm.hosts.entries import SERVER, section, server_roots, shell_command
+from rlm.install import claude_settings as claude
 from rlm.install.changes import Change, backup, contents, edited, parsed, remove_if_empty
+from rlm.install.claude_settings import Scope
 from rlm.install.records import (
     Outcome,
     Receipt,

@@ -20,7 +20,7 @@ from rlm.store.database import Store
 
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY")
 _FAULTS_SHOWN = 5
-_PATIENCE_SECONDS = 5
+_BUSY_TIMEOUT_SECONDS = 5
 
 
 def examine() -> Report:
@@ -58,7 +58,7 @@ def _config(settings: Settings) -> list[Check]:
 
 def _store(settings: Settings) -> Check:
     try:
-        store = Store(settings.store_dir, patience=_PATIENCE_SECONDS)
+        store = Store(settings.store_dir, busy_timeout=_BUSY_TIMEOUT_SECONDS)
         try:
             with store.transaction(), tempfile.TemporaryFile(dir=store.folder, buffering=0) as file:
                 file.write(b"rlm")

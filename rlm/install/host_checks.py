@@ -12,9 +12,9 @@ from rlm.errors import RLMError
 from rlm.hosts import entries
 from rlm.install.checks import Check
 from rlm.install.records import read_receipt
+from rlm.install.smoke_tests import SmokeTest
 from rlm.install.survey import is_installed
 from rlm.install.targets import Target, all_targets
-from rlm.install.trials import Trial
 
 
 def check_hosts() -> Iterator[Check]:
@@ -35,7 +35,7 @@ def check_hosts() -> Iterator[Check]:
         # They all start this same server, so no command is taken from a file.
         with tempfile.TemporaryDirectory(prefix="rlm-doctor-") as scratch:
             try:
-                detail = Trial(Path(scratch), {}).server([sys.executable, *entries.ISOLATED, "rlm", "serve"])
+                detail = SmokeTest(Path(scratch), {}).server([sys.executable, *entries.ISOLATED, "rlm", "serve"])
             except RLMError as error:
                 yield Check(name="hosts' server", status="broken", detail=str(error), fix="Install rlm again.")
             else:

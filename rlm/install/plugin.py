@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rlm.errors import RLMError
 from rlm.install.environment import LAUNCH, Environment
-from rlm.install.stand_in import StandIn
+from rlm.install.placeholder_server import PlaceholderServer
 
 # The user's first prompt waits this long, once. It is enough to learn that there is no network.
 _WAIT_SECONDS = 8
@@ -22,7 +22,7 @@ def main() -> None:
     action, *arguments = sys.argv[1:]
     if action == "plugin-idle":
         # Exiting would show as a failure, and a second real server would have a REPL of its own.
-        return StandIn("The server that rlm install registered has the tools.").serve()
+        return PlaceholderServer("The server that rlm install registered has the tools.").serve()
     environment = Environment(Path(os.environ["RLM_PLUGIN_DATA"]).absolute())
     if action == "plugin-build":
         environment.build()
@@ -69,5 +69,5 @@ def _run(environment: Environment, arguments: list[str], *, serving: bool) -> No
         sys.exit(f"error: {error}")
     if python is None:
         # A host gives a server less time to start than pip may need.
-        return StandIn(_BUSY).serve(once_built)
+        return PlaceholderServer(_BUSY).serve(once_built)
     os.execv(python, [python, *LAUNCH, *arguments])

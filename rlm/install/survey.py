@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from rlm.errors import RLMError
-from rlm.hosts import claude_settings as claude
+from rlm.install import claude_settings as claude
 from rlm.install.targets import Target, all_targets
 
 

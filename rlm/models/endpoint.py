@@ -12,7 +12,7 @@ import httpx2
 from rlm.errors import UsageError
 from rlm.models.catalog import VENDORS, ModelSpec, read_key
 from rlm.models.faults import Faults
-from rlm.models.lanes import Lanes
+from rlm.models.http_client import Lanes
 from rlm.models.protocol import ModelError, Reply, Request, Tokens
 from rlm.models.wire import count, decode, dig, encode
 

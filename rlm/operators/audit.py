@@ -4,7 +4,7 @@ import math
 import random
 from typing import Any
 
-from rlm.engine.context import Run
+from rlm.engine.context import RunContext
 from rlm.operators.items import Item
 from rlm.operators.mapper import Mapper, Outcome
 from rlm.operators.task import Task
@@ -48,7 +48,7 @@ class Auditor:
         elif (place := self._random.randrange(self._offered)) < self._wanted:
             self._sample[place] = item, outcome.result
 
-    async def check(self, run: Run, task: Task) -> Audit | None:
+    async def check(self, run: RunContext, task: Task) -> Audit | None:
         if not self._sample:
             return None
         if run.models["subcall"].name == run.models["bulk"].name:

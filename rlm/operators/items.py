@@ -9,7 +9,7 @@ from typing import Any
 from rlm.errors import UsageError
 from rlm.ingest.tables import Table, open_table, pick_columns
 from rlm.runs.excerpts import as_text
-from rlm.runs.spec import MapSetup
+from rlm.runs.spec import MapSpec
 from rlm.search.passages import cut
 from rlm.store.text import StoredText
 from rlm.world.corpus import Corpus
@@ -38,11 +38,11 @@ class Item:
         return self.stored.stream(self.start, self.end) if self.text is None and self.stored else [self.text or ""]
 
 
-def open_tables(corpus: Corpus, setup: MapSetup) -> list[Table]:
+def open_tables(corpus: Corpus, setup: MapSpec) -> list[Table]:
     return [open_table(corpus.text(document), setup.sheet) for document in corpus.documents if document.chars]
 
 
-def corpus_items(corpus: Corpus, setup: MapSetup, chunk_chars: int) -> Iterator[Item]:
+def corpus_items(corpus: Corpus, setup: MapSpec, chunk_chars: int) -> Iterator[Item]:
     for document in corpus.documents:
         stored = corpus.text(document)
         if setup.by == "doc":

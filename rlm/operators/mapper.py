@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from rlm.engine.caller import Purpose
-from rlm.engine.context import Run
+from rlm.engine.context import RunContext
 from rlm.models.protocol import ModelError, Reply, Tier
 from rlm.operators.deferring import WAITING, Asked, Deferrer
 from rlm.operators.items import Item
@@ -59,7 +59,7 @@ class Mapper:
 
     def __init__(
         self,
-        run: Run,
+        run: RunContext,
         agent: str,
         task: Task,
         tier: Tier,
@@ -77,7 +77,7 @@ class Mapper:
         self.stop = deferrer.stop if deferrer else None
         """Why no more calls are made. The items that are left still get their outcome."""
         self._identity = task.identity(run.models[tier]) + b"audit" * audit
-        self._only_own = run.setup.fresh or audit
+        self._only_own = run.spec.fresh or audit
         self._escalates = not audit and run.models[run.tier_above(tier)].name != run.models[tier].name
 
     async def map(self, items: Iterable[Item], sink: Sink) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import os
 
 from rlm.engine.caller import BYTES_PER_TOKEN
-from rlm.engine.context import Run
+from rlm.engine.context import RunContext
 from rlm.models.protocol import Message, ModelError, Request
 from rlm.world.corpus import Corpus
 
@@ -17,7 +17,7 @@ _SHRINK = 0.85
 _ATTEMPTS = 10
 
 
-async def direct(run: Run) -> str:
+async def direct(run: RunContext) -> str:
     spec = run.models["root"]
     reply_tokens = min(_REPLY_TOKENS, spec.max_output_tokens, spec.context_window // 16)
     frame = run.prompts.render("direct", question=run.question, documents=(), cut=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any
 
-from rlm.engine.context import ROOT, Run
+from rlm.engine.context import ROOT, RunContext
 from rlm.engine.prompts import Prompts
 from rlm.ingest.skips import GAPS
 from rlm.ingest.tables import all_columns
@@ -22,7 +22,7 @@ from rlm.operators.task import Task
 from rlm.runs.budget import Stopped
 from rlm.runs.citations import find_quote
 from rlm.runs.excerpts import as_text
-from rlm.runs.spec import MapSetup, Setup
+from rlm.runs.spec import MapSpec, RunSpec
 from rlm.store import batches
 from rlm.world.corpus import Corpus
 
@@ -30,12 +30,12 @@ _CHUNK_CHARS = 8000
 _FAILURES_TO_WARN = 20
 
 
-def map_task(prompts: Prompts, instruction: str, setup: Setup) -> Task:
+def map_task(prompts: Prompts, instruction: str, setup: RunSpec) -> Task:
     assert setup.map is not None
     return Task(prompts, instruction, setup.map.labels, setup.answer_schema, cite=setup.map.cite)
 
 
-def chosen_items(corpus: Corpus, job: MapSetup, task: Task, spec: ModelSpec, total: int | None) -> Iterator[Item]:
+def chosen_items(corpus: Corpus, job: MapSpec, task: Task, spec: ModelSpec, total: int | None) -> Iterator[Item]:
     """All the items, or the job's sample of a known total. The sample is seeded, so a second trial is free."""
     items = corpus_items(corpus, job, min(_CHUNK_CHARS, Packing.of(task, spec, job.pack).item_bytes // 2))
     if job.sample is None or total is None or job.sample >= total:
@@ -44,10 +44,10 @@ def chosen_items(corpus: Corpus, job: MapSetup, task: Task, spec: ModelSpec, tot
     return (item for number, item in enumerate(items) if number in picked)
 
 
-async def map_plan(run: Run) -> Any:
-    job = run.setup.map
+async def map_plan(run: RunContext) -> Any:
+    job = run.spec.map
     assert job is not None
-    task = map_task(run.prompts, run.question, run.setup)
+    task = map_task(run.prompts, run.question, run.spec)
     total = min(job.total, job.sample or job.total)
     rounds = None
     if job.batch or batches.any_for(run.corpus.store, run.id):
@@ -55,7 +55,7 @@ async def map_plan(run: Run) -> Any:
     mapper, auditor = Mapper(run, ROOT, task, "bulk", pack=job.pack, deferrer=rounds), Auditor(job.audit)
     if mapper.stop:
         mapper.halt(mapper.stop)
-    gaps = [skip for skip in run.setup.skipped if skip.kind in GAPS]
+    gaps = [skip for skip in run.spec.skipped if skip.kind in GAPS]
     # A document that is an item has its record already.
     partial = {skip.source: skip.reason for skip in gaps if skip.kind == "partly read" and job.by == "doc"}
     unread = [skip for skip in gaps if skip.source not in partial]
@@ -63,7 +63,7 @@ async def map_plan(run: Run) -> Any:
     records: list[Record] = []
     counts: Counter[str] = Counter(dict.fromkeys(job.labels or (), 0))
     columns = all_columns(open_tables(run.corpus, job)) if job.by == "row" else None
-    run.items.expect(total + len(unread))
+    run.counter.expect(total + len(unread))
 
     with Output(job.out, columns, run.schema) if job.out else nullcontext() as output:
         write = output.write if output else records.append
@@ -75,7 +75,7 @@ async def map_plan(run: Run) -> Any:
                 # What was asked for may be in the part that could not be read.
                 record = record._replace(error=f"unreadable: {partial[record.source]}")
             write(record)
-            run.items.count(record.error, retry=bool(outcome.error))
+            run.counter.count(record.error, retry=bool(outcome.error))
             answered += not (outcome.error or item.blank)
             failed += bool(outcome.error)
             if failed == _FAILURES_TO_WARN and outcome.error and not answered and not mapper.stop:
@@ -83,13 +83,13 @@ async def map_plan(run: Run) -> Any:
             auditor.offer(item, outcome)
             if job.labels and outcome.result is not None:
                 counts[outcome.result] += 1
-            run.reporter.progress("Items", run.items.counted, total)
+            run.reporter.progress("Items", run.counter.counted, total)
 
         await mapper.map(chosen_items(run.corpus, job, task, run.models["bulk"], job.total), sink)
         for skip in unread:
             error = f"unreadable: {skip.reason}"
             write(Record(skip.source, None, None, None, None, None, error))
-            run.items.count(error, retry=False)
+            run.counter.count(error, retry=False)
         if output and output.replaces and failed and not answered:
             run.warn(f"No item was answered, so the earlier {job.out} is unchanged.")
         elif output:
@@ -108,17 +108,17 @@ async def map_plan(run: Run) -> Any:
     return None if job.out else [record._asdict() for record in records]
 
 
-async def _play_rounds(run: Run, job: MapSetup, task: Task, total: int) -> Rounds:
+async def _play_rounds(run: RunContext, job: MapSpec, task: Task, total: int) -> Rounds:
     async def go_over() -> Stopped | None:
         mapper, numbers = Mapper(run, ROOT, task, "bulk", pack=job.pack, deferrer=rounds), itertools.count(1)
         items = chosen_items(run.corpus, job, task, run.models["bulk"], job.total)
         await mapper.map(items, lambda *_: run.reporter.progress("Going over the items", next(numbers), total))
         return mapper.stop
 
-    run.items.expect(total)
+    run.counter.expect(total)
     rounds = Rounds(run)
     await rounds.play(go_over)
-    run.items.expect(-total)
+    run.counter.expect(-total)
     return rounds
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rlm.engine.caller import BYTES_PER_TOKEN, Purpose
-from rlm.engine.context import ROOT, Run
+from rlm.engine.context import ROOT, RunContext
 from rlm.errors import UsageError
 from rlm.models.protocol import Message, ModelError, Request
 from rlm.operators.items import Item
@@ -83,7 +83,7 @@ class _Reading(Task):
         return Answer({"quotes": [], "notes": said} if problems else result)
 
 
-async def scan(run: Run) -> Any:
+async def scan(run: RunContext) -> Any:
     spec = run.models["subcall"]
     room = min(_MERGE_BYTES, int(spec.context_window * BYTES_PER_TOKEN * 0.5))
     # Merging must still be possible when reading has used up the rest.
@@ -91,9 +91,9 @@ async def scan(run: Run) -> Any:
     calls = max(1, int((run.budget.limits.max_calls or 0) * _MERGE_SHARE / 2))
     run.budget.hold_back(Spend(float("inf"), 2**62), replace(least, calls=calls), _MERGE_SHARE)
     findings = await _read(run, room // 3)
-    coverage = run.items.coverage
+    coverage = run.counter.coverage
     if coverage.failed and not coverage.ok:
-        raise run.limit or Stopped("provider", f"No chunk could be read. {run.items.causes.most_common(1)[0][0]}")
+        raise run.limit or Stopped("provider", f"No chunk could be read. {run.counter.causes.most_common(1)[0][0]}")
     if not findings and not run.schema:
         return NOT_FOUND
     run.salvage = [{"place": finding.place, "notes": finding.notes} for finding in findings]
@@ -105,7 +105,7 @@ async def scan(run: Run) -> Any:
     return answer.notes
 
 
-async def _read(run: Run, most_chars: int) -> list[Finding]:
+async def _read(run: RunContext, most_chars: int) -> list[Finding]:
     task = _Reading(run.prompts, run.prompts.render("scan_read", question=run.question), None, _READING)
     mapper = Mapper(run, ROOT, task, "bulk")
     chunk_chars = min(_CHUNK_BYTES, mapper.packing.item_bytes // 2)
@@ -133,7 +133,7 @@ async def _read(run: Run, most_chars: int) -> list[Finding]:
         assert item.stored is not None
         read += item.end - item.start
         unseen[item.stored.document.id] -= item.end - item.start
-        run.items.count(outcome.error)
+        run.counter.count(outcome.error)
         run.reporter.progress("Reading", read, run.corpus.chars)
         if outcome.result and (outcome.result["notes"].strip() or outcome.result["quotes"]):
             document = item.stored.document
@@ -150,7 +150,7 @@ async def _read(run: Run, most_chars: int) -> list[Finding]:
         await mapper.map(chunks(), note)
     finally:
         # A scan that is cut short must not look whole.
-        run.items.expect(sum(math.ceil(chars / chunk_chars) for chars in unseen.values()))
+        run.counter.expect(sum(math.ceil(chars / chunk_chars) for chars in unseen.values()))
     mapper.raise_if_broken()
     if invented:
         run.warn(f"{invented:,} of the quotes that the bulk model gave are not in the text, and were dropped.")
@@ -169,7 +169,7 @@ def _names(sources: Sequence[str]) -> dict[str, str]:
     return names
 
 
-async def _merge(run: Run, group: list[Finding], *, final: bool) -> Finding:
+async def _merge(run: RunContext, group: list[Finding], *, final: bool) -> Finding:
     """The model picks quotes by number, so it cannot alter one."""
     quotes = [quote for finding in group for quote in finding.quotes]
     numbers = iter(range(1, len(quotes) + 1))
@@ -177,7 +177,7 @@ async def _merge(run: Run, group: list[Finding], *, final: bool) -> Finding:
     wanted: Mapping[str, Any] = (run.schema if final else None) or {"type": "string"}
     value, shared = embedded(wanted)
     schema = closed({"answer": value, "quotes": {"type": "array", "items": {"type": "integer"}}}) | shared
-    values = {"question": run.question, "final": final, "schema": run.schema, "coverage": run.items.coverage}
+    values = {"question": run.question, "final": final, "schema": run.schema, "coverage": run.counter.coverage}
     problems: list[str] = []
     # On resume, replies that were no use come back from the journal first, and must not use up the attempts.
     attempts = 0

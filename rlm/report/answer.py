@@ -8,7 +8,7 @@ from rlm.digest.masking import MASK, mask_field
 from rlm.ingest.tables.columns import folded
 from rlm.report.text import line, shown
 from rlm.runs.excerpts import as_text
-from rlm.runs.spec import MapSetup
+from rlm.runs.spec import MapSpec
 from rlm.runs.trajectory import Outline
 
 _ANSWER_CHARS = 100_000
@@ -29,7 +29,7 @@ class Answer:
     causes: Counter[str] = field(default_factory=Counter)
 
 
-def prepare(run: Outline, job: MapSetup | None) -> Answer:
+def prepare(run: Outline, job: MapSpec | None) -> Answer:
     if job is None:
         if run.answer is None and run.status != "complete":
             return Answer()

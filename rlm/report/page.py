@@ -21,7 +21,7 @@ from rlm.report.reading import CELLS, reading
 from rlm.report.spending import meters
 from rlm.report.tree import Tree
 from rlm.report.turns import read_turn
-from rlm.runs.spec import Setup
+from rlm.runs.spec import RunSpec
 from rlm.runs.trajectory import outline
 from rlm.store import documents, runs
 from rlm.store.database import Store
@@ -51,7 +51,7 @@ def render(store: Store, reference: str) -> str:
             run=run,
             running=running,
             folder=names.folder,
-            answer=answer.prepare(run, Setup.model_validate_json(row.setup).map),
+            answer=answer.prepare(run, RunSpec.model_validate_json(row.setup).map),
             passages=[passage(store, cited) for cited in run.citations[:MOST_CITATIONS]],
             turns=list(filter(None, (read_turn(store, row.id, ROOT, number, _TURN_CHARS) for number in kept))),
             turn_count=len(numbers),

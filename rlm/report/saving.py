@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rlm.errors import UsageError
 from rlm.report.page import render
-from rlm.runs.spec import Setup
+from rlm.runs.spec import RunSpec
 from rlm.runs.trajectory import outline
 from rlm.store import documents, files, runs
 from rlm.store.database import Store, new_id
@@ -44,7 +44,7 @@ def save(store: Store, reference: str, path: str) -> None:
 
 
 def _refuse_if_precious(store: Store, row: runs.RunRow, path: str, target: Path) -> None:
-    setup, seqs = Setup.model_validate_json(row.setup), runs.document_seqs(store, row.id)
+    setup, seqs = RunSpec.model_validate_json(row.setup), runs.document_seqs(store, row.id)
     held = documents.by_seq(store, seqs)
     cited = outline(store, row).citations if len(held) < len(seqs) else []
     with open(target, "rb") as file:

@@ -55,7 +55,7 @@ class Earlier(BaseModel):
     code: list[str]
 
 
-class MapSetup(BaseModel):
+class MapSpec(BaseModel):
     by: Literal["row", "line", "doc", "chunk", "value"]
     """`value` is for items given from Python, which are stored as JSON Lines."""
     labels: list[str] | None = None
@@ -71,7 +71,7 @@ class MapSetup(BaseModel):
     """The items in the corpus, before any sampling."""
 
 
-class Setup(BaseModel):
+class RunSpec(BaseModel):
     plan: Plan | Literal["map", "direct"]
     models: dict[Tier, str]
     limits: Limits
@@ -84,7 +84,7 @@ class Setup(BaseModel):
     earlier: list[Earlier] = []
     fresh: bool = False
     """Whether other runs' cached answers are passed over."""
-    map: MapSetup | None = None
+    map: MapSpec | None = None
     cluster: str | None = None
     resubmit: bool = Field(default=False, exclude=True)
     """Whether a batch that cannot be found is sent again. It holds for one resume."""
@@ -119,7 +119,7 @@ class Setup(BaseModel):
             raise UsageError("A batch runs at the provider, so it has no use for a cluster. Give only one of the two.")
 
 
-def limits_in_force(setup: Setup, models: Mapping[Tier, ModelSpec]) -> tuple[Limits, str | None]:
+def limits_in_force(setup: RunSpec, models: Mapping[Tier, ModelSpec]) -> tuple[Limits, str | None]:
     """The limits with their defaults filled in, and a warning if tokens have to stand in for dollars."""
     limits = setup.limits
     if setup.cluster and limits.concurrency is None:

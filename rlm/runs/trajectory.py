@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from rlm.runs.journal import outstanding, usage
 from rlm.runs.results import RunResult, Status, Usage
-from rlm.runs.spec import Limits, Setup
+from rlm.runs.spec import Limits, RunSpec
 from rlm.store import runs
 from rlm.store.database import Store
 from rlm.world.expiry import is_running
@@ -91,7 +91,7 @@ def list_runs(store: Store, limit: int) -> RunList:
 
 
 def outline(store: Store, row: runs.RunRow) -> Outline:
-    setup = Setup.model_validate_json(row.setup)
+    setup = RunSpec.model_validate_json(row.setup)
     fields: dict[str, Any] = {"plan": setup.plan, "models": setup.models, "skipped": setup.skipped}
     fields |= dict(_summary(store, row), warnings=outstanding(store, row.id))
     if row.status and row.result:
@@ -115,13 +115,13 @@ def trajectory(store: Store, reference: str) -> Trajectory:
 
 
 def has_schema(store: Store, reference: str) -> bool:
-    return Setup.model_validate_json(runs.get(store, reference).setup).answer_schema is not None
+    return RunSpec.model_validate_json(runs.get(store, reference).setup).answer_schema is not None
 
 
 def keep_off_stdout(store: Store, reference: str) -> None:
     """A map that wrote its records to a pipe puts them in its answer from now on."""
     row = runs.get(store, reference)
-    setup = Setup.model_validate_json(row.setup)
+    setup = RunSpec.model_validate_json(row.setup)
     if setup.map and setup.map.out == "-":
         setup.map.out = None
         runs.change_setup(store, row.id, setup.model_dump_json())

@@ -98,11 +98,11 @@ class Pattern:
             return data, lambda at: match(anywhere, data, at, end)
         self.fell_back = True
         text = data.decode()
-        patience = 1 + len(data) / 2**20
+        wait = 1 + len(data) / 2**20
 
         def find(at: int) -> Spans:
             try:
-                found = self._exact.search(text, at, concurrent=True, timeout=patience)
+                found = self._exact.search(text, at, concurrent=True, timeout=wait)
             except (TimeoutError, MemoryError):
                 raise TooSlow from None
             return found.regs if found else _NO_MATCH

@@ -39,7 +39,7 @@ class Ranking:
 
 
 @dataclass(frozen=True, slots=True)
-class Patience:
+class IndexWait:
     """How long a query waits for the index, and who goes on building it afterwards."""
 
     seconds: float
@@ -72,7 +72,7 @@ class RankedSearch:
         offset: int,
         only: Collection[int] | None,
         progress: Progress,
-        patience: Patience | None = None,
+        wait: IndexWait | None = None,
     ) -> Ranking:
         def run(view: _View, built: bool) -> Ranking:
             scoring = Scoring(text, view.searchers)
@@ -95,7 +95,7 @@ class RankedSearch:
             coverage = 1.0 if view.complete else self._coverage(view.manifest, self._seqs if only is None else only)
             return Ranking(passages[offset:], total, scoring.weights, built, coverage)
 
-        return self._with_view(run, progress, patience)
+        return self._with_view(run, progress, wait)
 
     def frequencies(self, terms: Iterable[str], progress: Progress) -> tuple[dict[str, int], int]:
         """How many passages hold each term, and how many passages there are."""
@@ -107,21 +107,21 @@ class RankedSearch:
 
         return self._with_view(count, progress, None)
 
-    def _with_view(self, work: Callable[[_View, bool], T], progress: Progress, patience: Patience | None) -> T:
+    def _with_view(self, work: Callable[[_View, bool], T], progress: Progress, wait: IndexWait | None) -> T:
         try:
-            return self._attempt(work, progress, patience)
+            return self._attempt(work, progress, wait)
         except Damaged:
             self._view = None
-            return self._attempt(work, progress, patience)
+            return self._attempt(work, progress, wait)
 
-    def _attempt(self, work: Callable[[_View, bool], T], progress: Progress, patience: Patience | None) -> T:
+    def _attempt(self, work: Callable[[_View, bool], T], progress: Progress, wait: IndexWait | None) -> T:
         view, built = self._view or self._look(), False
-        if patience and not view.complete:
-            patience.background.build(self._session_id, self._seqs, patience.seconds, progress)
+        if wait and not view.complete:
+            wait.background.build(self._session_id, self._seqs, wait.seconds, progress)
             view = self._look()
             built = view.complete
         # Another process may discard the index between the build and the look.
-        while not patience and not view.complete:
+        while not wait and not view.complete:
             built |= self._index.catch_up(self._seqs, progress)
             view = self._look()
         if view.complete:

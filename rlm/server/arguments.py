@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from rlm.config.settings import explain
 from rlm.errors import UsageError, did_you_mean
-from rlm.world.requests import SOURCE_TYPES
+from rlm.world.load.requests import SOURCE_TYPES
 from rlm.world.searching import METHODS
 
 MOST_REQUEST_CHARS = 16 * 2**20

@@ -17,16 +17,16 @@ from rlm.ingest.roots import Roots
 from rlm.server.arguments import Arguments, InSession, parse
 from rlm.server.logs import log
 from rlm.server.tools import TOOLS, Call, Tool
-from rlm.store import ledger, sessions
+from rlm.store import sessions, tool_calls
 from rlm.store.database import new_id, valid_text
-from rlm.world.capped import Capped
-from rlm.world.caps import clipped
+from rlm.world.paged import PagedSession
+from rlm.world.paging import clipped
 from rlm.world.results import Reply, timestamp
 from rlm.world.session import Session
 from rlm.world.world import World
 
 if TYPE_CHECKING:
-    from rlm.world.code import CodeRunner
+    from rlm.world.code.runner import CodeRunner
 
 Report = Callable[[float, float | None, str | None], Awaitable[None]]
 
@@ -76,7 +76,7 @@ class Dispatcher:
             raise UsageError(
                 "Running code is off over HTTP. Use rlm.search.query, or have server.exec_over_http set in config.yaml."
             )
-        from rlm.world.code import CodeRunner
+        from rlm.world.code.runner import CodeRunner
 
         world = self._world
         return CodeRunner(world._store, world._settings, project=self._roots.project, allowed=self._roots.check)
@@ -143,7 +143,7 @@ class Dispatcher:
             raise UsageError("session_id is required over HTTP. rlm.session.create or rlm.session.list gives one.")
         else:
             session = self._world._holder(args.session_hints()) or self._default_session(conversation)
-        call.capped = Capped(session)
+        call.capped = PagedSession(session)
         if tool.charge != "never":
             call.capped.charge(required=tool.charge == "always")
         return args
@@ -177,7 +177,7 @@ class Dispatcher:
             # The work is done, and a full disk must not hide that from the client.
             with suppress(RLMError):
                 entry = {"timestamp": timestamp(began), **facts, "arguments": _abridged(given)}
-                ledger.record(self._world._store, session_id, entry)
+                tool_calls.record(self._world._store, session_id, entry)
 
 
 def _abridged(value: Any, key: str = "") -> Any:

@@ -11,14 +11,14 @@ from rlm.search.index import Progress
 from rlm.server import arguments as a
 from rlm.store.database import new_id
 from rlm.world import chunking
-from rlm.world.capped import Capped
-from rlm.world.caps import paged
-from rlm.world.requests import SourceRequest, load_requested
+from rlm.world.load.requests import SourceRequest, load_requested
+from rlm.world.paged import PagedSession
+from rlm.world.paging import paged
 from rlm.world.results import Reply, SpanRef
 from rlm.world.world import World
 
 if TYPE_CHECKING:
-    from rlm.world.code import CodeRunner
+    from rlm.world.code.runner import CodeRunner
 
 Charge = Literal["always", "if possible", "never"]
 """Whether a call counts against the session's budget. Only `always` is refused once that is spent."""
@@ -32,10 +32,10 @@ class Call:
     roots: Roots
     runner: Callable[[], "CodeRunner"]
     progress: Progress
-    capped: Capped | None = None
+    capped: PagedSession | None = None
 
     @property
-    def here(self) -> Capped:
+    def here(self) -> PagedSession:
         assert self.capped is not None
         return self.capped
 
@@ -69,7 +69,7 @@ def _create(call: Call, args: a.Create) -> Reply:
     (rlm.search.query, rlm.exec.run), read only what matters (rlm.docs.peek, rlm.span.get), and keep findings
     (rlm.artifact.store). Other tools take its id or name as session_id."""
     created = call.world._create(args.name, args.config.model_dump(exclude_none=True) if args.config else None)
-    call.capped = Capped(call.world._session(created.session_id))
+    call.capped = PagedSession(call.world._session(created.session_id))
     return created
 
 

@@ -29,9 +29,9 @@ def valid_text(text: str) -> str:
 class Store:
     """One folder of stored state. Any thread may use it: each gets its own connection."""
 
-    def __init__(self, folder: "str | os.PathLike[str]", *, patience: float = 60.0) -> None:
+    def __init__(self, folder: "str | os.PathLike[str]", *, busy_timeout: float = 60.0) -> None:
         self.folder = os.fspath(folder)
-        self._patience = patience
+        self._busy_timeout = busy_timeout
         self._connections: dict[int, tuple[sqlite3.Connection, threading.RLock]] = {}
         with self.explaining():
             make_private(self.folder)
@@ -96,7 +96,7 @@ class Store:
                 if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                     break
                 time.sleep(0.02)
-            connection.execute(f"PRAGMA busy_timeout={int(self._patience * 1000)}")
+            connection.execute(f"PRAGMA busy_timeout={int(self._busy_timeout * 1000)}")
 
     def close(self) -> None:
         while self._connections:
@@ -110,7 +110,7 @@ class Store:
         entry = self._connections.get(thread)
         if entry is None:
             connection = sqlite3.connect(
-                self.path("world.db"), timeout=self._patience, isolation_level=None, check_same_thread=False
+                self.path("world.db"), timeout=self._busy_timeout, isolation_level=None, check_same_thread=False
             )
             connection.executescript(
                 "PRAGMA foreign_keys=ON; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON; PRAGMA cache_size=-16384; "
@@ -131,7 +131,7 @@ class Store:
 
     def _enter_wal(self) -> None:
         """SQLite does not wait for the lock that this change needs, so processes that start together must."""
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._busy_timeout
         while True:
             try:
                 self._connection()[0].executescript("PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL;")

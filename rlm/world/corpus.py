@@ -15,7 +15,7 @@ from rlm.ingest.names import comparable, slashed
 from rlm.search.index import Progress
 from rlm.search.passages import cut
 from rlm.search.patterns import Pattern
-from rlm.search.ranked import Passage, Patience, RankedSearch, Ranking
+from rlm.search.ranked import IndexWait, Passage, RankedSearch, Ranking
 from rlm.search.scan import Place, Scan
 from rlm.store import documents
 from rlm.store.database import Store, valid_text
@@ -145,12 +145,12 @@ class Corpus:
         offset: int,
         within: Sequence[Document] | None,
         progress: Progress,
-        patience: Patience | None = None,
+        wait: IndexWait | None = None,
     ) -> tuple[list[tuple[StoredText, Passage]], Ranking]:
         if not query.strip() or len(query) > _LONGEST_QUERY:
             raise UsageError(f"A query must have 1 to {_LONGEST_QUERY:,} characters. Give a few distinctive words.")
         only = None if within is None else [document.seq for document in within]
-        ranking = self._ranked.query(valid_text(query), limit, offset, only, progress, patience)
+        ranking = self._ranked.query(valid_text(query), limit, offset, only, progress, wait)
         found = documents.by_seq(self.store, list({passage.seq for passage in ranking.passages}))
         texts = {document.seq: self.text(document) for document in found}
         return [(texts[passage.seq], passage) for passage in ranking.passages if passage.seq in texts], ranking

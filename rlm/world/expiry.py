@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rlm.errors import NotFoundError
 from rlm.search.index import Index
-from rlm.store import batches, blobs, diary, documents, runs, sessions
+from rlm.store import batches, blobs, documents, hook_state, runs, sessions
 from rlm.store.database import Store
 from rlm.world.results import Result
 from rlm.world.world import World
@@ -113,8 +113,8 @@ def _sweep_indexes(store: Store) -> None:
 
 def _drop_stray_diaries(store: Store, cutoff: float) -> None:
     """Those of conversations that never had a session, or have closed it."""
-    kept = {diary.Diary(store.folder, row.alias).folder for row in sessions.every(store) if row.alias}
-    for folder in Path(store.path(diary.FOLDER)).glob("*"):
+    kept = {hook_state.HookState(store.folder, row.alias).folder for row in sessions.every(store) if row.alias}
+    for folder in Path(store.path(hook_state.FOLDER)).glob("*"):
         with suppress(FileNotFoundError):
             if str(folder) not in kept and os.stat(folder).st_mtime < cutoff:
                 shutil.rmtree(folder, ignore_errors=True)

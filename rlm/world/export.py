@@ -13,10 +13,10 @@ import rlm
 from rlm.digest.masking import mask, mask_field, mask_stream
 from rlm.errors import StoreError, UsageError
 from rlm.ingest.paths import source_name
-from rlm.store import artifacts, documents, files, ledger
+from rlm.store import artifacts, documents, files, tool_calls
 from rlm.store.database import new_id
 from rlm.store.text import StoredText
-from rlm.world.loading import describe
+from rlm.world.load.sources import describe
 from rlm.world.results import Exported, timestamp
 from rlm.world.session import Session
 
@@ -74,7 +74,7 @@ def _write(session: Session, folder: Path) -> dict[str, Any]:
             }
     calls = 0
     with open(folder / "trace.jsonl", "w", encoding="utf-8", newline="") as file:
-        for entry in ledger.trace(store, session.id):
+        for entry in tool_calls.trace(store, session.id):
             file.write(json.dumps(_masked(json.loads(entry)), ensure_ascii=False) + "\n")
             calls += 1
     manifest = {

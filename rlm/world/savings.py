@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from rlm.store import documents, ledger
+from rlm.store import documents, tool_calls
 from rlm.store.database import Store
-from rlm.store.diary import Diary
+from rlm.store.hook_state import HookState
 from rlm.store.sessions import SessionRow
 from rlm.world.results import Result, estimate_tokens
 
@@ -31,12 +31,12 @@ class Status(Result):
 def status(store: Store, rows: Iterable[SessionRow], *, alone: bool) -> Status:
     ids, entries, read_back, held = [], [], 0, 0
     for row in rows:
-        own = Diary(store.folder, row.alias).entries() if row.alias else []
+        own = HookState(store.folder, row.alias).entries() if row.alias else []
         if own or alone:
             ids.append(row.id)
             entries += own
             held += documents.totals(store, row.id)[0]
-            read_back += ledger.bytes_read(store, row.id) if own else 0
+            read_back += tool_calls.bytes_read(store, row.id) if own else 0
     digests = [entry for entry in entries if entry["kind"] == "digest"]
     shown, digested, size = (sum(entry[name] for entry in digests) for name in ("shown", "bytes", "size"))
     routing = sum(entry["bytes"] for entry in entries if entry["kind"] == "told")

@@ -7,7 +7,7 @@ from rlm.errors import UsageError
 from rlm.search.highlight import best_match
 from rlm.search.index import Index, Progress
 from rlm.search.patterns import Pattern
-from rlm.search.ranked import Passage, Patience
+from rlm.search.ranked import IndexWait, Passage
 from rlm.search.scan import Scan
 from rlm.store.documents import Document
 from rlm.store.text import StoredText
@@ -35,14 +35,14 @@ def search(
     within: Sequence[Document] | None,
     multiline: bool,
     progress: Progress,
-    patience: Patience | None = None,
+    wait: IndexWait | None = None,
 ) -> SearchResult:
     if method not in METHODS:
         raise UsageError(f'Unknown search method "{method}". Use bm25, literal or regex.')
     if not 0 <= limit <= MOST_MATCHES or offset < 0 or context_chars < 0:
         raise UsageError(f"limit must be from 0 to {MOST_MATCHES:,}, and offset and context_chars 0 or more.")
     if method == "bm25":
-        found, ranking = corpus.rank(query, limit, offset, within, progress, patience)
+        found, ranking = corpus.rank(query, limit, offset, within, progress, wait)
         return SearchResult(
             matches=[_ranked_match(text, passage, ranking.weights, context_chars) for text, passage in found],
             total_matches=ranking.total,

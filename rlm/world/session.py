@@ -18,8 +18,8 @@ from rlm.store.documents import Document
 from rlm.store.text import StoredText
 from rlm.world import searching
 from rlm.world.corpus import Corpus, quiet
-from rlm.world.loader import Loader
-from rlm.world.loading import Loaded, Sources, Text, locate_all
+from rlm.world.load.loader import Loader
+from rlm.world.load.sources import Loaded, Sources, Text, locate_all
 from rlm.world.results import (
     Artifact,
     Closed,

@@ -13,9 +13,9 @@ from rlm.config.settings import ModelHints, Section, explain, load_settings
 from rlm.errors import NotFoundError, RLMError, UsageError
 from rlm.search.background import Background
 from rlm.search.index import Index
-from rlm.store import answers, batches, blobs, documents, ledger, runs, sessions
+from rlm.store import answers, batches, blobs, documents, runs, sessions, tool_calls
 from rlm.store.database import Store
-from rlm.store.diary import Diary
+from rlm.store.hook_state import HookState
 from rlm.world.results import Created, Deleted, SessionEntry, SessionList, timestamp
 from rlm.world.session import Session
 
@@ -115,7 +115,7 @@ class World:
     def _delete_session(self, session_id: str) -> None:
         self._background.stop(session_id)
         if alias := sessions.get(self._store, session_id).alias:
-            shutil.rmtree(Diary(self._store.folder, alias).folder, ignore_errors=True)
+            shutil.rmtree(HookState(self._store.folder, alias).folder, ignore_errors=True)
         runs.remove_locks(self._store, session_id)
         answers.forget_session(self._store, session_id)
         sessions.delete(self._store, session_id)
@@ -142,7 +142,7 @@ class World:
             row = sessions.create(
                 self._store, name=name if name and name.strip() else None, config=self._config(config)
             )
-            ledger.charge(self._store, row.id, None)
+            tool_calls.charge(self._store, row.id, None)
         return Created(session_id=row.id, created_at=timestamp(row.created_at), config=row.config)
 
     @contextmanager

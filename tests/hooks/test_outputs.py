@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from rlm.hooks import faults
-from rlm.world.capped import Capped
+from rlm.world.paged import PagedSession
 from tests.hooks.conftest import CONVERSATION, code, log
 
 LOG = log()
@@ -116,7 +116,7 @@ def test_a_rerun_supersedes_but_no_handle_goes_missing(host, conversation, origi
     assert (found("refused"), found("new error")) == (0, 1)
     assert host.bash("make test", "all passed") is None and found("new error") == 0
     host.bash("make lint", LOG)
-    listed = Capped(conversation()).list_documents("MAKE test", 10, 0).documents
+    listed = PagedSession(conversation()).list_documents("MAKE test", 10, 0).documents
     assert [(entry.source, entry.current) for entry in listed] == [("Bash: make test", False)] * 3
     assert original(first) == log(word="dropped")
 

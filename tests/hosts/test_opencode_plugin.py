@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from rlm.install.hosts import chosen_target, install
+from rlm.install.catalog_hosts import chosen_target, install
 from tests.hosts import recording
 from tests.hosts.tour import FILES, furnish
 

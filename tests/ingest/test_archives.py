@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import rlm
 from rlm.ingest.escapes import unescaped
-from rlm.world import extracting
+from rlm.world.load import extracting
 
 TEXT = "".join(f"line {number} Größe\n" for number in range(20_000))
 

@@ -10,7 +10,7 @@ import rlm
 from rlm.ingest.addresses import may_connect
 from rlm.ingest.roots import Roots
 from rlm.world.corpus import quiet
-from rlm.world.requests import SourceRequest, load_requested
+from rlm.world.load.requests import SourceRequest, load_requested
 from tests.ingest.test_archives import zipped
 
 INTERNAL = """127.0.0.1 127.8.8.8 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 0.0.0.0 224.0.0.1

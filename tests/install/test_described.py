@@ -13,7 +13,7 @@ import pytest
 from rlm.hooks import faults
 from rlm.hooks.entry import run_hook
 from rlm.hosts.described import ROUTING
-from rlm.install.hosts import chosen_target, install
+from rlm.install.catalog_hosts import chosen_target, install
 from tests.install.conftest import LOG
 
 BLOCKS = [{"type": "text", "text": LOG}]

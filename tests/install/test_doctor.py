@@ -9,7 +9,7 @@ from rlm.cli.app import app
 from rlm.errors import RLMError
 from rlm.hooks import faults
 from rlm.install.claude_code import chosen_scope, install
-from rlm.install.trials import Trial
+from rlm.install.smoke_tests import SmokeTest
 from tests.conftest import CHECKOUT
 from tests.install.conftest import interpreter
 
@@ -61,7 +61,7 @@ def test_commands_that_came_with_a_project_are_not_run(project):
 
 
 def test_a_dead_server_and_a_hook_that_does_nothing_are_found(tmp_path):
-    trial = Trial(tmp_path, {})
+    trial = SmokeTest(tmp_path, {})
     with pytest.raises(RLMError, match="did not answer: No module named mcp"):
         trial.server(["sh", "-c", "echo No module named mcp >&2"])
     with pytest.raises(RLMError, match="not replaced"):

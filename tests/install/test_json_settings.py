@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlm.hosts.json_settings import JsonSettings
+from rlm.install.json_settings import JsonSettings
 
 KEYS = st.sampled_from(["a", "b", "é", '"', "//"])
 VALUES = st.recursive(

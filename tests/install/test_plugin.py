@@ -124,8 +124,8 @@ def test_the_plugin_is_idle_where_rlm_install_has_registered(for_project, monkey
 def test_the_stand_in_answers_until_the_real_server_takes_over(tmp_path):
     os.mkfifo(built := tmp_path / "built")
     code = (
-        "import sys; from rlm.install.stand_in import StandIn; "
-        "StandIn('busy').serve(lambda: [open(sys.argv[1]).read(), '-I', '-m', 'rlm', 'serve'])"
+        "import sys; from rlm.install.placeholder_server import PlaceholderServer; "
+        "PlaceholderServer('busy').serve(lambda: [open(sys.argv[1]).read(), '-I', '-m', 'rlm', 'serve'])"
     )
     with Server(sys.executable, "-I", "-c", code, built) as server:
         assert server.tools() == []

@@ -6,7 +6,7 @@ import re
 
 import rlm
 from rlm.report.page import render
-from rlm.runs.spec import Limits, Setup
+from rlm.runs.spec import Limits, RunSpec
 from rlm.store import runs
 from tests.provider import Refuse
 from tests.scripts import cell
@@ -56,7 +56,7 @@ def family(provider, text="plain"):
 
 def crowd(count, failing=()):
     """A stored map that died after so many calls, written straight to the store."""
-    setup = Setup(plan="map", models=dict.fromkeys(("root", "subcall", "bulk"), "m"), limits=Limits())
+    setup = RunSpec(plan="map", models=dict.fromkeys(("root", "subcall", "bulk"), "m"), limits=Limits())
     with rlm.World() as world:
         store, session_id = world._store, world.session("crowd").id
         run_id = runs.create(store, session_id, "Label each", setup.model_dump_json(), [])

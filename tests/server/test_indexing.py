@@ -5,7 +5,7 @@ import pytest
 import rlm
 from rlm.errors import StoreError
 from rlm.search import background, building
-from rlm.world import capped
+from rlm.world import paged
 from rlm.world.corpus import quiet
 
 LOG = "".join(f"request {number} was {'refused' if number % 500 == 0 else 'served'}\n" for number in range(6000))
@@ -37,7 +37,7 @@ def gate(monkeypatch):
 
     monkeypatch.setattr(background._Job, "_progress", progress)
     monkeypatch.setattr(building, "COMMIT_CHARS", 30_000)
-    monkeypatch.setattr(capped, "INDEX_WAIT_SECONDS", 0)
+    monkeypatch.setattr(paged, "INDEX_WAIT_SECONDS", 0)
     return gate
 
 
@@ -46,7 +46,7 @@ def builders():
 
 
 def search(session):
-    return capped.Capped(session).search("refused", "bm25", [], None, 20, 0, 20, quiet)
+    return paged.PagedSession(session).search("refused", "bm25", [], None, 20, 0, 20, quiet)
 
 
 def start_building(session, gate):
@@ -104,7 +104,7 @@ def test_a_failed_build_reaches_the_next_caller_and_is_then_taken_up_again(sessi
     with pytest.raises(StoreError, match="the disk is full"):
         search(session)
     assert search(session).index_coverage > 0.2
-    monkeypatch.setattr(capped, "INDEX_WAIT_SECONDS", 30)
+    monkeypatch.setattr(paged, "INDEX_WAIT_SECONDS", 30)
     assert search(session).total_matches == 12
 
 
@@ -113,6 +113,6 @@ def test_a_document_loaded_during_the_build_is_indexed_too(session, gate, monkey
     session.load(rlm.Text("refused again", "late"))
     search(session)
     gate.opened.set()
-    monkeypatch.setattr(capped, "INDEX_WAIT_SECONDS", 30)
+    monkeypatch.setattr(paged, "INDEX_WAIT_SECONDS", 30)
     found = search(session)
     assert (found.total_matches, found.index_built) == (13, True)

@@ -8,7 +8,7 @@ from typing import cast
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from rlm.engine.context import ROOT, Run
+from rlm.engine.context import ROOT, RunContext
 from rlm.models.batches.queue import NO_SUCH_API, Queue, Status, Undecided
 from rlm.models.protocol import ModelError, Reply, Tier
 from rlm.operators.batch.retry import patiently
@@ -28,7 +28,7 @@ class _Incomplete(Exception):
 
 
 class Collector:
-    def __init__(self, run: Run, queues: Mapping[Tier, Queue]) -> None:
+    def __init__(self, run: RunContext, queues: Mapping[Tier, Queue]) -> None:
         self.most_bytes: int | None = None
         """How much the provider's queue is thought to hold, once it has turned something away."""
         self._run = run
@@ -36,7 +36,7 @@ class Collector:
         self._queues = queues
         self._stop: Stopped | None = None
         # The user cannot have meant a batch that is yet to be submitted.
-        self._resubmit = {batch.name for batch in batches.unclosed(self._store, run.id) if run.setup.resubmit}
+        self._resubmit = {batch.name for batch in batches.unclosed(self._store, run.id) if run.spec.resubmit}
 
     async def collect(self) -> None:
         """Every batch that can be collected is, before a fault of any other is raised."""

@@ -6,7 +6,7 @@ from typing import TypeVar
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
 
 from rlm.engine import caller
-from rlm.engine.context import ROOT, Run
+from rlm.engine.context import ROOT, RunContext
 from rlm.models.protocol import ModelError
 
 T = TypeVar("T")
@@ -14,7 +14,7 @@ T = TypeVar("T")
 _LONGEST_WAIT = 60
 
 
-async def patiently(attempt: Callable[[], Awaitable[T]], run: Run, attempts: int = 5) -> T:
+async def patiently(attempt: Callable[[], Awaitable[T]], run: RunContext, attempts: int = 5) -> T:
     def passing(error: BaseException) -> bool:
         return isinstance(error, ModelError) and error.fault in caller.ATTEMPTS and error.status != 501
 

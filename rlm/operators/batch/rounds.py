@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 
-from rlm.engine.context import Run
+from rlm.engine.context import RunContext
 from rlm.models.catalog import is_vendor_address
 from rlm.models.connect import open_queue
 from rlm.models.protocol import Reply, Request, Tier
@@ -22,18 +22,18 @@ _MOST_LAPSES = 3
 
 
 class Rounds:
-    def __init__(self, run: Run) -> None:
-        assert run.setup.map is not None
+    def __init__(self, run: RunContext) -> None:
+        assert run.spec.map is not None
         self.stop: Stopped | None = None
         """Why the rounds ended early."""
         self._run = run
         self._store = run.corpus.store
         self._round: Round | None = None
-        self._submits = run.setup.map.batch
+        self._submits = run.spec.map.batch
         self._cached = 0
         self._tiers = [
             tier
-            for tier in run.setup.tiers
+            for tier in run.spec.tiers
             if (spec := run.models[tier]).provider == run.models["bulk"].provider
             or is_vendor_address(spec.api, spec.base_url)
         ]

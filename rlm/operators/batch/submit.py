@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rlm.engine.caller import fitted
-from rlm.engine.context import Run
+from rlm.engine.context import RunContext
 from rlm.models.batches.queue import NO_SUCH_API, Queue, Undecided
 from rlm.models.protocol import ModelError, Request, Tier
 from rlm.operators.batch.retry import patiently
@@ -30,7 +30,7 @@ class _Draft:
 class Round:
     """The batches of one pass over the items. What does not fit waits for the next round."""
 
-    def __init__(self, run: Run, queues: Mapping[Tier, Queue], most_bytes: int | None) -> None:
+    def __init__(self, run: RunContext, queues: Mapping[Tier, Queue], most_bytes: int | None) -> None:
         self.calls = self.size = 0
         self.full = False
         self.crowded = False
@@ -135,7 +135,7 @@ class Round:
             return True
 
 
-def withdraw_drafts(run: Run) -> None:
+def withdraw_drafts(run: RunContext) -> None:
     """Takes back the calls that the provider was never offered, or refused."""
     store = run.corpus.store
     for batch in batches.unclosed(store, run.id):

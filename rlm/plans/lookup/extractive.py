@@ -17,7 +17,7 @@ from rlm.runs.schema import problems
 from rlm.search.terms import text_terms
 
 if TYPE_CHECKING:
-    from rlm.engine.context import Run
+    from rlm.engine.context import RunContext
     from rlm.world.corpus import Corpus, Hit
 
 PASSAGES = 20
@@ -44,7 +44,7 @@ class Candidate:
         return " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", self.statement.text).split())
 
 
-async def extract(run: "Run") -> Finding:
+async def extract(run: "RunContext") -> Finding:
     question = read_question(run.question)
     hits = (await run.search(question.text, PASSAGES)).hits
     chars = sum(len(hit.text) for hit in hits)
@@ -92,7 +92,7 @@ def _shortlist(ranked: list[Candidate], room: int) -> list[Candidate]:
     return list(choices.values())
 
 
-async def _pick(run: "Run", question: Question, choices: list[Candidate]) -> tuple[Candidate, str]:
+async def _pick(run: "RunContext", question: Question, choices: list[Candidate]) -> tuple[Candidate, str]:
     """The statement that the model copied from, and the words that it copied."""
     if question.kind == "explanation":
         return choices[0], choices[0].text
@@ -150,7 +150,7 @@ def copying_grammar(texts: Sequence[str]) -> str:
     return "\n".join([f"root ::= {' | '.join(starts)}", *rules])
 
 
-async def _fit(run: "Run", schema: Mapping[str, Any], chosen: Candidate, answer: str) -> Any:
+async def _fit(run: "RunContext", schema: Mapping[str, Any], chosen: Candidate, answer: str) -> Any:
     """The answer in the shape that --schema asks for."""
     numbers = re.findall(r"(?<![\w.])-?(?:0|[1-9][\d,]*)(?:\.\d+)?(?![\w.]*\w)", answer)
     for value in (answer, *([json.loads(numbers[0].replace(",", ""))] if len(numbers) == 1 else [])):

@@ -11,7 +11,7 @@ from rlm.runs.budget import Stopped
 from rlm.runs.schema import problems
 
 if TYPE_CHECKING:
-    from rlm.engine.context import Run
+    from rlm.engine.context import RunContext
     from rlm.world.corpus import Hit
 
 _PASSAGES = 10
@@ -20,7 +20,7 @@ _DECLINED = re.compile(r"\W*not found\b", re.IGNORECASE)
 _MARKS = "\"'“”‘’"
 
 
-async def read(run: "Run") -> Finding:
+async def read(run: "RunContext") -> Finding:
     spec = run.models["root"]
     # Half of the window, at a cautious two bytes a token.
     hits = _fitting((await run.search(run.question, _PASSAGES)).hits, spec.context_window)

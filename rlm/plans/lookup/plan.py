@@ -7,12 +7,12 @@ from rlm.plans.lookup.extractive import extract
 from rlm.plans.lookup.hosted import read
 
 if TYPE_CHECKING:
-    from rlm.engine.context import Run
+    from rlm.engine.context import RunContext
 
 NOT_FOUND = "not found"
 
 
-async def lookup(run: "Run") -> Any:
+async def lookup(run: "RunContext") -> Any:
     local = run.models["root"].api == "local"
     finding = await (extract if local else read)(run)
     if finding.quote:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rlm.engine.caller import BYTES_PER_TOKEN, Purpose
-from rlm.engine.context import ROOT, Run
+from rlm.engine.context import ROOT, RunContext
 from rlm.models.protocol import ModelError, Reply, Request, Tier
 from rlm.plans.repl.functions import AgentFunctions
 from rlm.plans.repl.history import Exchange, History, conversation
@@ -41,7 +41,7 @@ class Step:
 
 
 class Agent:
-    def __init__(self, run: Run, name: str, tier: Tier, question: str, context: Any = None) -> None:
+    def __init__(self, run: RunContext, name: str, tier: Tier, question: str, context: Any = None) -> None:
         self._run = run
         self._name = name
         self._tier = tier
@@ -63,7 +63,7 @@ class Agent:
         # A resumed run keeps its first words, whatever has happened to the templates and the limits since.
         system, task = await self._run.journal.remembered(self._opening, self._name, "opening")
         self._history = History(self._spec, self._run.prompts, system, task)
-        tools = list(self._run.setup.tools)
+        tools = list(self._run.spec.tools)
         async with Repl(self._run.sandbox, functions, limits, tools=tools, context=self._context) as self._repl:
             return await self._loop()
 
@@ -172,17 +172,17 @@ class Agent:
             levels=run.budget.limits.max_depth - self._depth,
             output_chars=self._output_chars,
             prompt_chars=min(200_000, run.models["subcall"].context_window * 2),
-            tools=list(run.setup.tools.values()),
+            tools=list(run.spec.tools.values()),
             gaps=python_gaps(run.sandbox),
         )
         task = run.prompts.render(
             "task",
             question=self._question,
-            corpus=await asyncio.to_thread(overview, run.corpus, run.setup.skipped),
+            corpus=await asyncio.to_thread(overview, run.corpus, run.spec.skipped),
             given=None if self._context is None else (type(self._context).__name__, len(as_text(self._context))),
             is_root=self._is_root,
             schema=self._schema,
-            earlier=run.setup.earlier if self._is_root else [],
+            earlier=run.spec.earlier if self._is_root else [],
             max_turns=run.budget.limits.max_turns,
         )
         return system, task

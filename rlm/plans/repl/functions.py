@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from rlm.engine.caller import SUBCALL
-from rlm.engine.context import ROOT, Run
+from rlm.engine.context import ROOT, RunContext
 from rlm.engine.fanout import Batch, fan_out
 from rlm.models.protocol import TIERS, Message, Request, Tier
 from rlm.plans.repl.operators import map_values
@@ -21,7 +21,7 @@ Spawn = Callable[[str, Tier, str, Any], Awaitable[Any]]
 class AgentFunctions:
     """Each public method is the host function of the same name."""
 
-    def __init__(self, run: Run, agent: str, depth: int, spawn: Spawn) -> None:
+    def __init__(self, run: RunContext, agent: str, depth: int, spawn: Spawn) -> None:
         self._run = run
         self._agent = agent
         self._levels = run.budget.limits.max_depth - depth
@@ -44,7 +44,7 @@ class AgentFunctions:
         )
 
     async def tool(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        if name not in self._run.setup.tools:
+        if name not in self._run.spec.tools:
             raise CallError(f"There is no tool called {name}.")
         return await self._run.toolbox.call(self._agent, name, args, kwargs)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rlm.engine.context import ROOT, Run
+from rlm.engine.context import ROOT, RunContext
 from rlm.engine.fanout import Batch
 from rlm.errors import UsageError
 from rlm.models.protocol import Tier
@@ -14,7 +14,7 @@ from rlm.runs.schema import read_schema
 
 
 async def map_values(
-    run: Run,
+    run: RunContext,
     agent: str,
     tier: Tier,
     values: list[Any],
@@ -31,14 +31,14 @@ async def map_values(
     batch = Batch([], {})
 
     def sink(_: Item, outcome: Outcome) -> None:
-        run.items.end(keys[len(batch.values)], outcome.error)
+        run.counter.end(keys[len(batch.values)], outcome.error)
         if outcome.error:
             batch.failures[len(batch.values)] = outcome.error
         batch.values.append(outcome.result)
         if agent == ROOT:
             run.reporter.progress("Items", len(batch.values), len(values))
 
-    run.items.begin(keys)
+    run.counter.begin(keys)
     await mapper.map(map(Item, texts), sink)
     mapper.raise_if_broken()
     return batch

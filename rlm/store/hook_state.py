@@ -21,7 +21,7 @@ def file_name(key: str) -> str:
     return f"{crc32(data):08x}{crc32(data[::-1]):08x}"
 
 
-class Diary:
+class HookState:
     def __init__(self, store_folder: str, conversation: str) -> None:
         self.folder = os.path.join(store_folder, FOLDER, file_name(conversation))
 

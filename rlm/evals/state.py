@@ -26,7 +26,7 @@ def session_for(store: Store, key: str, name: str, config: dict[str, Any], *, fr
     return sessions.create(store, name=name, alias=f"eval:{key}", config=config)
 
 
-class Ledger:
+class EvalState:
     def __init__(self, store: Store, session_id: str) -> None:
         self._store = store
         self._run_ids: dict[str, str] = {}
@@ -72,7 +72,7 @@ class Ledger:
                 left[limit] = max(0, total - self.spent(limit, besides=trial))
         return left
 
-    def state(self, row: runs.RunRow) -> str:
+    def outcome(self, row: runs.RunRow) -> str:
         """A method that fails by itself, as by writing no code or running out of turns, is scored on what it gave."""
         result = _result(row)
         if result is None or result.stop_reason in (*TOTALS, "interrupted", "error"):
@@ -83,7 +83,7 @@ class Ledger:
 
     def findings(self, row: runs.RunRow, task: Task) -> dict[str, Any]:
         """The fields of the run's `Trial`."""
-        result, state = _result(row), self.state(row)
+        result, state = _result(row), self.outcome(row)
         found = {
             "state": state,
             "run_id": row.id,

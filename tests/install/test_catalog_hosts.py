@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 from rlm.cli.app import app
 from rlm.errors import RLMError, UsageError
 from rlm.hosts import entries
-from rlm.install import host_checks, hosts
+from rlm.install import catalog_hosts, host_checks
+from rlm.install.catalog_hosts import chosen_target, install, uninstall
 from rlm.install.descriptions import described, names
 from rlm.install.differences import rendered
-from rlm.install.hosts import chosen_target, install, uninstall
 from rlm.install.places import Machine
 from rlm.install.targets import Target
 from tests.install import host_table
@@ -27,7 +27,7 @@ WRITTEN = [
 @pytest.fixture(autouse=True)
 def user(home, monkeypatch):
     """The home folder. Claude Code's tests cover the check that starts an interpreter."""
-    monkeypatch.setattr(hosts, "check_reachable", lambda python: None)
+    monkeypatch.setattr(catalog_hosts, "check_reachable", lambda python: None)
     return home.parent
 
 
@@ -279,7 +279,7 @@ def test_doctor_names_what_has_moved_and_its_fix_works(user, tmp_path, monkeypat
 def test_the_entry_that_was_written_starts_a_server_and_doctor_passes(tmp_path):
     install(target := chosen_target("kilocode", False))
     words = target.server_in(target.path(target.host.server))
-    assert "answered" in host_checks.Trial(tmp_path, {}).server(words)
+    assert "answered" in host_checks.SmokeTest(tmp_path, {}).server(words)
     assert [check.status for check in host_checks.check_hosts()] == ["ok", "ok"]
 
 

@@ -26,7 +26,7 @@ def prose(random: Random) -> str:
     return f"{random.choice(_WHO)} {random.choice(_DID)} {random.choice(_WHAT)} {random.choice(_WHEN)}."
 
 
-def weave(random: Random, chars: int, planted: Sequence[str], filler: Callable[[], str]) -> Iterator[str]:
+def plant(random: Random, chars: int, planted: Sequence[str], filler: Callable[[], str]) -> Iterator[str]:
     """Lines that add up to `chars`, give or take one. The planted ones keep their order, at uniformly random places."""
     room = chars - sum(len(line) + 1 for line in planted)
     if room < chars // 2:

@@ -12,7 +12,7 @@ import rlm
 from rlm.errors import RLMError
 
 
-class StandIn:
+class PlaceholderServer:
     def __init__(self, reason: str) -> None:
         self._refusal = {"error": {"code": -32601, "message": reason}}
         self._greeting: list[bytes] = []

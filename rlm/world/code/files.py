@@ -15,7 +15,7 @@ from rlm.store.blobs import CHECKPOINT_BYTES, blob_path
 from rlm.store.database import Store, new_id
 from rlm.store.documents import Document
 from rlm.store.text import StoredText
-from rlm.world.code_output import SOURCE_PREFIX
+from rlm.world.code.output import SOURCE_PREFIX
 
 _KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 _NAME_BYTES = 240

@@ -13,8 +13,8 @@ from rlm.ingest.roots import Roots
 from rlm.ingest.skips import Skip
 from rlm.search.index import Progress
 from rlm.search.patterns import Pattern
-from rlm.world.loader import Loader
-from rlm.world.loading import Text
+from rlm.world.load.loader import Loader
+from rlm.world.load.sources import Text
 from rlm.world.results import LoadResult
 from rlm.world.session import Session
 

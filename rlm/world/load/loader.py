@@ -22,12 +22,12 @@ from rlm.store import archives, blobs, documents
 from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import Document, Draft
 from rlm.world.bulk import seldom_collected
-from rlm.world.loading import STDIN, Loaded, Text
+from rlm.world.load.sources import STDIN, Loaded, Text
 from rlm.world.results import Skipped
 
 if TYPE_CHECKING:
     from rlm.ingest.workers import Workers
-    from rlm.world.extracting import Extractions
+    from rlm.world.load.extracting import Extractions
 
 _BATCH_DOCUMENTS = 5000
 _BATCH_BYTES = 8 * 2**20
@@ -95,7 +95,7 @@ class Loader:
 
     @cached_property
     def _extractions(self) -> "Extractions":
-        from rlm.world.extracting import Extractions
+        from rlm.world.load.extracting import Extractions
 
         return Extractions(self._store, self._settings, self._tick, self.parsers)
 

@@ -9,8 +9,8 @@ import pytest
 
 import rlm
 from rlm.errors import SandboxError, UsageError
-from rlm.world import code_output, code_repls
-from rlm.world.code import CodeRunner
+from rlm.world.code import output, repls
+from rlm.world.code.runner import CodeRunner
 
 
 @pytest.fixture
@@ -106,7 +106,7 @@ def test_a_reply_fits_even_when_json_must_escape_the_output(play, session, count
 
 
 def test_endless_output_is_stopped_at_the_limit(play, session, monkeypatch):
-    monkeypatch.setattr(code_output, "MOST_BYTES", 2**20)
+    monkeypatch.setattr(output, "MOST_BYTES", 2**20)
     result = play(lambda run, _: run(("sh", "yes"), "x = 1\nwhile True: print('y' * 999)", "x"))
     note = "[Output was stopped at the limit of 1 MB. Print less.]\n"
     assert session.peek(result.results[0].doc_id).content == "y\n" * 2**19 + note
@@ -135,7 +135,7 @@ def test_an_idle_repl_is_closed_and_the_next_call_is_told(play):
 
 
 def test_the_least_recently_used_repl_makes_way(play, world, monkeypatch):
-    monkeypatch.setattr(code_repls, "MOST_LIVE", 2)
+    monkeypatch.setattr(repls, "MOST_LIVE", 2)
 
     async def scene(run, _):
         for name in "abac":

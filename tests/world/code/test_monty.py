@@ -8,7 +8,7 @@ import pytest
 import rlm
 from rlm.errors import SandboxError
 from rlm.repl.monty.gaps import GAPS
-from rlm.world.code import CodeRunner
+from rlm.world.code.runner import CodeRunner
 
 
 def test_an_agent_is_told_the_gaps_once_and_no_command_runs(session, tmp_path):

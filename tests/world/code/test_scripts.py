@@ -12,7 +12,7 @@ import rlm
 from rlm.errors import SandboxError, UsageError
 from rlm.repl import choose_backend
 from rlm.store.blobs import blob_path
-from rlm.world.code import CodeRunner
+from rlm.world.code.runner import CodeRunner
 
 LARGE = "a line of the large document\n" * 5000
 

@@ -17,7 +17,7 @@ _SESSION = "rlm-doctor"
 _OUTPUT = "".join(f"12:00:{number % 60:02} INFO request {number} served\n" for number in range(700))
 
 
-class Trial:
+class SmokeTest:
     """Each method raises RLMError to say what went wrong."""
 
     def __init__(self, scratch: Path, variables: dict[str, str]) -> None:

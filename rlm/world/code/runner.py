@@ -17,9 +17,9 @@ from rlm.repl.script import Exit, Scripts
 from rlm.store import documents
 from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import Document
-from rlm.world.code_files import Privacy, checked_path, shown
-from rlm.world.code_output import INLINE_CHARS, Transcript, cost, digest
-from rlm.world.code_repls import Repls
+from rlm.world.code.files import Privacy, checked_path, shown
+from rlm.world.code.output import INLINE_CHARS, Transcript, cost, digest
+from rlm.world.code.repls import Repls
 from rlm.world.corpus import Corpus
 from rlm.world.results import Reply, Result
 from rlm.world.session import Session

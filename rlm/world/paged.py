@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from rlm.errors import NotFoundError, UsageError
 from rlm.search.index import Progress
-from rlm.search.ranked import Patience
-from rlm.store import artifacts, documents, ledger, sessions, spans
+from rlm.search.ranked import IndexWait
+from rlm.store import artifacts, documents, sessions, spans, tool_calls
 from rlm.store.text import StoredText
 from rlm.world import chunking
-from rlm.world.caps import P, largest, paged, size
-from rlm.world.loading import describe
+from rlm.world.load.sources import describe
+from rlm.world.paging import P, largest, paged, size
 from rlm.world.results import (
     Artifact,
     ArtifactEntry,
@@ -37,7 +37,7 @@ _PREVIEW_CHARS = 100
 _ENTRY_CHARS = 100
 
 
-class Capped:
+class PagedSession:
     def __init__(self, session: Session) -> None:
         self.session = session
         self._store = session._store
@@ -47,7 +47,7 @@ class Capped:
 
     def charge(self, *, required: bool) -> None:
         most = self._config["max_tool_calls"]
-        if not ledger.charge(self._store, self.session.id, most) and required:
+        if not tool_calls.charge(self._store, self.session.id, most) and required:
             raise UsageError(
                 f"Tool call budget exceeded: all {most} calls of this session are used. You can still read its "
                 "artifacts and info, export it and close it. For more, create a session with a higher max_tool_calls."
@@ -159,7 +159,7 @@ class Capped:
             path=path,
             multiline=False,
             progress=progress,
-            patience=Patience(INDEX_WAIT_SECONDS, self.session._background),
+            wait=IndexWait(INDEX_WAIT_SECONDS, self.session._background),
         )
         changes: dict[str, object] = {"truncated": len(result.matches) < min(limit, result.total_matches - offset)}
         if unknown:

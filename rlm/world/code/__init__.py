@@ -1,0 +1,1 @@
+"""Runs an agent's code over a session, in a sandbox."""

@@ -1,0 +1,1 @@
+"""Loads sources into a session."""
