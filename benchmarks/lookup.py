@@ -24,6 +24,7 @@ from rlm.plans.lookup.plan import NOT_FOUND
 from rlm.plans.lookup.question import read_question
 from rlm.plans.lookup.support import ENOUGH
 from rlm.world.corpus import Corpus
+from rlm.world.workspace import Workspace
 
 BOOK = Path(os.environ.get("RLM_TEST_DATA", Path(__file__).parents[2] / "shared/data")) / "books/moby-dick.txt"
 
@@ -105,10 +106,10 @@ def main() -> None:
         os.environ["RLM_HOME"] = scratch
         path = Path(scratch, "moby-dick.txt")
         path.write_text(text, "utf-8")
-        with rlm.World() as world:
+        with Workspace() as world:
             session = world.session("baseline")
             session.load([path])
-            best = partial(best_sentence, session._corpus(), text)
+            best = partial(best_sentence, session.corpus(), text)
             report("No model: the best sentence", partial(best, 0), cases, text, False)
             report("No model: the best sentence, if good enough", partial(best, ENOUGH), cases, text, options.misses)
         for model in [] if options.no_model else options.model or ["local"]:

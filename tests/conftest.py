@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-import rlm
+from rlm.world.workspace import Workspace
 from tests.forked import run_forked
 from tests.provider import Provider
 
@@ -44,7 +44,7 @@ def data():
 
 @pytest.fixture
 def world():
-    with rlm.World() as opened:
+    with Workspace() as opened:
         yield opened
 
 

@@ -209,7 +209,7 @@ def test_a_hook_has_its_settings_while_another_reads_the_copy(home, configure, h
 
 
 def test_a_file_just_rewritten_is_read_again_where_ctime_is_its_creation(world, session):
-    loader = Loader(world._store, world._settings, session.id, None, print)
+    loader = Loader(world.store, world.settings, session.id, None, print)
     soon = (time.time_ns() // 10**9 + 1) * 10**9
     status = types.SimpleNamespace(st_mode=0o100644, st_size=1, st_ino=1, st_mtime_ns=soon, st_ctime_ns=1)
     assert loader._stamp(status) != loader._stamp(status)
@@ -242,7 +242,7 @@ def test_filters_and_names_take_backslashes_any_case_and_either_accent(caseless,
     assert document.source == str(tmp_path / "Sub" / accented)
     for path in ("sub\\café", "SUB\\*é.log"):
         assert session.search("needle", method="literal", path=path).total_matches == 1
-    assert session._corpus().document("sub\\café.log").id == document.doc_id
+    assert session.corpus().document("sub\\café.log").id == document.doc_id
 
 
 def test_a_glob_under_a_drive_starts_at_its_top(monkeypatch):

@@ -26,8 +26,8 @@ from rlm.store import documents, runs, sessions
 from rlm.store.database import Store, valid_text
 from rlm.store.documents import Document
 from rlm.world.load.sources import Loaded, Sources, Text, fingerprint, locate_all
-from rlm.world.session import Session
-from rlm.world.world import World
+from rlm.world.scope import Scope
+from rlm.world.workspace import Workspace
 
 _EARLIER_RUNS = 4
 _EARLIER_CELLS = 10
@@ -80,11 +80,11 @@ class RunOptions(CommonOptions, _ReplOptions, total=False):
 
 
 @contextmanager
-def opened(options: LimitOptions, known: Mapping[str, object]) -> Iterator[tuple[World, Reporter]]:
+def opened(options: LimitOptions, known: Mapping[str, object]) -> Iterator[tuple[Workspace, Reporter]]:
     for name in options.keys() - known.keys():
         raise UsageError(f'There is no option "{name}".{did_you_mean(name, list(known))}')
     reporter = Reporter(options.get("on_event"))
-    with World(options.get("home")) as world:
+    with Workspace(options.get("home")) as world:
         try:
             yield world, reporter
         finally:
@@ -97,7 +97,7 @@ async def start(question: str, sources: Sources, options: RunOptions, executor: 
         raise UsageError("The question is empty. Give it as the first argument.")
     located = locate_all(sources)
     with opened(options, RunOptions.__annotations__) as (world, reporter):
-        store, name, followed = world._store, options.get("session"), options.get("continue_from")
+        store, name, followed = world.store, options.get("session"), options.get("continue_from")
         before = runs.get(store, followed) if followed else None
         if before and name and sessions.get(store, name).id != before.session:
             raise UsageError(f'Run {before.id} is not in session "{name}". Leave the session out: it is carried over.')
@@ -113,20 +113,20 @@ async def start(question: str, sources: Sources, options: RunOptions, executor: 
             models={tier: spec.name for tier, spec in models.items()},
             limits=Limits().updated(options),
             answer_schema=None if schema is None else read_schema(schema),
-            sandbox=options.get("sandbox") or world._settings.sandbox.backend,
+            sandbox=options.get("sandbox") or world.settings.sandbox.backend,
             tools=describe_tools(tools),
             skipped=inherited.skipped if inherited and not located else [],
             earlier=[*inherited.earlier, _recap(store, before)][-_EARLIER_RUNS:] if before and inherited else [],
             fresh=bool(options.get("fresh")),
         )
         setup.place(options.get("cluster"), None)
-        resources = await equip(world._settings, setup, models, reporter, tools, executor)
+        resources = await equip(world.settings, setup, models, reporter, tools, executor)
         session_id, corpus = await gather_corpus(world, setup, located, name, options, before, reporter)
         return await begin(store, session_id, question, setup, resources, corpus)
 
 
 async def gather_corpus(
-    world: World,
+    world: Workspace,
     setup: RunSpec,
     located: Sequence[str | Text],
     name: str | None,
@@ -136,9 +136,11 @@ async def gather_corpus(
 ) -> tuple[str, list[Document]]:
     """Loads the sources, notes in the setup what was left out, and gives the session's id and the run's documents."""
     filters = Filters(options.get("include") or (), options.get("exclude") or (), not options.get("no_ignore"))
-    with world._filling(name or fingerprint(located, filters), named=bool(name)) as session:
-        loaded = await asyncio.to_thread(session._load, located, filters, options.get("encoding"), reporter.progress)
-    corpus = _corpus(world._store, session, loaded, before, whole_session=bool(name))
+    with world.filling(name or fingerprint(located, filters), named=bool(name)) as session:
+        loaded = await asyncio.to_thread(
+            session.load_located, located, filters, options.get("encoding"), reporter.progress
+        )
+    corpus = _corpus(world.store, session, loaded, before, whole_session=bool(name))
     if not any(document.chars for document in corpus):
         raise UsageError(_emptiness(located, loaded, name))
     setup.skipped = [*setup.skipped, *loaded.skipped]
@@ -158,7 +160,7 @@ async def begin(
 
 async def resume(reference: str, options: ResumeOptions, executor: Executor | None = None) -> RunResult:
     with opened(options, ResumeOptions.__annotations__) as (world, reporter):
-        store = world._store
+        store = world.store
         run_id = runs.get(store, reference).id
         with claimed(store, run_id):
             row = runs.get(store, run_id)
@@ -174,8 +176,8 @@ async def resume(reference: str, options: ResumeOptions, executor: Executor | No
             setup.sandbox = options.get("sandbox") or setup.sandbox
             setup.place(options.get("cluster"), options.get("batch"))
             setup.resubmit = bool(options.get("resubmit"))
-            models = choose_models(world._settings, setup.models, keyless=bool(setup.cluster))
-            resources = await equip(world._settings, setup, models, reporter, options.get("tools") or {}, executor)
+            models = choose_models(world.settings, setup.models, keyless=bool(setup.cluster))
+            resources = await equip(world.settings, setup, models, reporter, options.get("tools") or {}, executor)
             sessions.touch(store, row.session)
             return await execute(store, row, setup, resources, resumed=True)
 
@@ -189,27 +191,27 @@ def _plan(name: str) -> Plan:
 
 
 def pick_models(
-    world: World, options: Mapping[str, Any], inherited: RunSpec | None, session: str | None, *, loading: bool
+    world: Workspace, options: Mapping[str, Any], inherited: RunSpec | None, session: str | None, *, loading: bool
 ) -> dict[Tier, ModelSpec]:
     """From the options, the run that is followed up and the session's hints. Only a load may create the session."""
     layers: list[Mapping[Tier, str | None]] = [
         {tier: options.get(f"{tier}_model") or options.get("model") for tier in TIERS},
         inherited.models if inherited else {},
     ]
-    if session and (not loading or sessions.find(world._store, session)):
-        hints = world.session(session, create=False)._hints()
+    if session and (not loading or sessions.find(world.store, session)):
+        hints = world.session(session, create=False).hints()
         layers.append({tier: getattr(hints, f"{tier}_model") for tier in TIERS})
-    return choose_models(world._settings, *layers, keyless=options.get("cluster") not in (None, "none"))
+    return choose_models(world.settings, *layers, keyless=options.get("cluster") not in (None, "none"))
 
 
 def _corpus(
-    store: Store, session: Session, loaded: Loaded, before: runs.RunRow | None, *, whole_session: bool
+    store: Store, session: Scope, loaded: Loaded, before: runs.RunRow | None, *, whole_session: bool
 ) -> list[Document]:
     if before:
         earlier = documents.by_seq(store, runs.document_seqs(store, before.id))
         return list({doc.lineage or doc.id: doc for doc in (*earlier, *loaded.documents)}.values())
     if whole_session:
-        return session._corpus().documents
+        return session.corpus().documents
     # A session that stands for a set of paths mirrors them: what is no longer there is retired.
     present = {document.seq for document in loaded.documents}
     documents.retire(store, session.id, set(documents.current_seqs(store, session.id)) - present)

@@ -32,7 +32,7 @@ from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import Document
 from rlm.world.corpus import Corpus
 from rlm.world.load.sources import Sources, Text, locate_all
-from rlm.world.world import World
+from rlm.world.workspace import Workspace
 
 _VALUES_PER_BLOCK = 1000
 _MOST_HELD = 100_000
@@ -72,7 +72,7 @@ async def start_map(
             raise
         raise NotFoundError(f"{error} In Python, texts to be mapped go in items=.") from None
     with opened(options, MapOptions.__annotations__) as (world, reporter):
-        store, name, schema = world._store, options.get("session"), options.get("schema")
+        store, name, schema = world.store, options.get("session"), options.get("schema")
         if bool(located or name) == (values is not None):
             raise UsageError("Give a map either sources (a file, a folder, a glob, - or a session) or items.")
         if schema is not None and options.get("labels") is not None:
@@ -88,7 +88,7 @@ async def start_map(
             map=job,
         )
         setup.place(options.get("cluster"), options.get("batch"))
-        resources = await equip(world._settings, setup, models, reporter, {}, None)
+        resources = await equip(world.settings, setup, models, reporter, {}, None)
         if values is None:
             session_id, held = await gather_corpus(world, setup, located, name, options, None, reporter)
         elif executor:
@@ -191,7 +191,7 @@ def _job(options: MapOptions, *, of_values: bool) -> MapSpec:
     return job
 
 
-def _store_values(world: World, values: Iterable[Any]) -> tuple[str, list[Document]]:
+def _store_values(world: Workspace, values: Iterable[Any]) -> tuple[str, list[Document]]:
     """As JSON Lines, so that the map streams and can be resumed."""
 
     def blocks() -> Iterator[bytes]:
@@ -203,8 +203,8 @@ def _store_values(world: World, values: Iterable[Any]) -> tuple[str, list[Docume
                 raise UsageError(f"An item is no JSON value: {error}. Give strings, dicts, lists or numbers.") from None
             yield valid_text("".join(json.dumps(value, ensure_ascii=False) + "\n" for value in plain)).encode()
 
-    with world._filling(new_id("items:"), named=False) as session:
-        held = documents.add(world._store, session.id, [documents.Draft("items", blobs.stage(world._store, blocks()))])
+    with world.filling(new_id("items:"), named=False) as session:
+        held = documents.add(world.store, session.id, [documents.Draft("items", blobs.stage(world.store, blocks()))])
     return session.id, held
 
 

@@ -32,14 +32,14 @@ def capture(
 
     with opened() as world:
         if session is None:
-            target = world._project(os.path.realpath(os.getcwd()))
+            target = world.project(os.path.realpath(os.getcwd()))
         else:
-            target = world._session_for(session) if session == os.environ.get("RLM_SESSION") else world.session(session)
-        alias = sessions.get(world._store, target.id).alias
+            target = world.session_for(session) if session == os.environ.get("RLM_SESSION") else world.session(session)
+        alias = sessions.get(world.store, target.id).alias
         done = capturing.capture(
-            world._store, target.id, command or (), HookState(world._store.folder, alias) if alias else None
+            world.store, target.id, command or (), HookState(world.store.folder, alias) if alias else None
         )
-        tool_calls.record_read(world._store, target.id, "rlm capture", len(done.text.encode()))
+        tool_calls.record_read(world.store, target.id, "rlm capture", len(done.text.encode()))
     facts = {"doc_id": done.document.id, "session_id": target.id, "exit_code": done.exit_code, "digest": done.text}
     say(json_text.dumps(facts, ensure_ascii=False, indent=2) if json else done.text)
     raise Exit(done.exit_code)
@@ -51,8 +51,8 @@ def status(session: AgentSession = None, json: o.Json = False) -> None:
     from rlm.world import savings
 
     with opened() as world:
-        rows = [sessions.get(world._store, session)] if session else sessions.every(world._store)
-        found = savings.status(world._store, rows, alone=bool(session))
+        rows = [sessions.get(world.store, session)] if session else sessions.every(world.store)
+        found = savings.status(world.store, rows, alone=bool(session))
     if json:
         return say_json(found)
     scope = f"Session {found.session_id}" if session else plural(found.sessions, "conversation")
@@ -81,7 +81,7 @@ def gc(
     from rlm.world.expiry import collect
 
     with opened() as world:
-        kept = world._settings.retention
+        kept = world.settings.retention
         days, max_mb = kept.days if days is None else days, kept.max_mb if max_mb is None else max_mb
         result = collect(world, days=days, max_mb=max_mb, spare_recent=spare_recent, dry_run=dry_run)
     if json:

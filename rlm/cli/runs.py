@@ -74,11 +74,12 @@ def resume(
     """Carry on a run that stopped, without paying again for finished calls. Limits are totals for the run."""
     options = {name: value for name, value in locals().items() if name not in ("run_id", "json")}
     from rlm.runs.trajectory import has_schema, keep_off_stdout
+    from rlm.world.workspace import Workspace
 
-    with rlm.World() as world:
-        alone = has_schema(world._store, run_id)
+    with Workspace() as world:
+        alone = has_schema(world.store, run_id)
         if json:
-            keep_off_stdout(world._store, run_id)
+            keep_off_stdout(world.store, run_id)
     watch(lambda view: rlm.resume(run_id, on_event=view, **options), json=json, alone=alone)
 
 
@@ -110,9 +111,10 @@ def watch(work: Callable[["Listener"], "rlm.RunResult"], *, json: bool, alone: b
 def runs(limit: Annotated[int, Option(min=1, help="How many to list.")] = 50, json: o.Json = False) -> None:
     """List runs, newest first."""
     from rlm.runs.trajectory import list_runs
+    from rlm.world.workspace import Workspace
 
-    with rlm.World() as world:
-        listed = list_runs(world._store, limit)
+    with Workspace() as world:
+        listed = list_runs(world.store, limit)
     if json:
         return say_json(listed)
     if not listed.runs:
@@ -143,9 +145,10 @@ def show(
         return _show_page(run_id, html, json=json)
     from rlm.cli.view import show_trajectory
     from rlm.runs.trajectory import trajectory
+    from rlm.world.workspace import Workspace
 
-    with rlm.World() as world:
-        found = trajectory(world._store, run_id)
+    with Workspace() as world:
+        found = trajectory(world.store, run_id)
     if json:
         return say_json(found)
     say(f"Run {found.run_id}, {when(found.created_at)} UTC\nQuestion: {found.question}")
@@ -158,9 +161,11 @@ def _show_page(run_id: str, path: str, *, json: bool) -> None:
 
     if json:
         raise UsageError("Give either --html or --json, not both.")
-    with rlm.World() as world:
+    from rlm.world.workspace import Workspace
+
+    with Workspace() as world:
         if path == "-":
-            sys.stdout.buffer.write(render(world._store, run_id).encode())
+            sys.stdout.buffer.write(render(world.store, run_id).encode())
         else:
-            save(world._store, run_id, path)
+            save(world.store, run_id, path)
             tell(f"wrote {path}")

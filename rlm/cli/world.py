@@ -33,14 +33,17 @@ from rlm.ingest.skips import GAPS
 
 if TYPE_CHECKING:
     from rlm.world.results import Match, PeekResult, Skipped
+    from rlm.world.workspace import Workspace
 
 _LISTED = 20
 
 
 @contextmanager
-def opened() -> Iterator["rlm.World"]:
-    with rlm.World() as world:
-        warn(world._settings.warnings)
+def opened() -> Iterator["Workspace"]:
+    from rlm.world.workspace import Workspace
+
+    with Workspace() as world:
+        warn(world.settings.warnings)
         yield world
 
 
@@ -61,8 +64,8 @@ def load(
 
     located, filters = locate_all(sources), Filters(include or (), exclude or (), not no_ignore)
     parsing = nullcontext() if cluster in (None, "none") else parsers_at(cluster or "", lambda line: warn([line]))
-    with parsing as parsers, opened() as world, Meter() as meter, world._filling(session) as target:
-        result = target._load(located, filters, encoding, meter, parsers).result(target.id)
+    with parsing as parsers, opened() as world, Meter() as meter, world.filling(session) as target:
+        result = target.load_located(located, filters, encoding, meter, parsers).result(target.id)
     if json:
         say_json(result)
     elif result.loaded:
@@ -129,12 +132,12 @@ def _match_line(match: "Match") -> str:
     )
 
 
-def _count_read(world: "rlm.World", session_id: str, command: str, size: int) -> None:
+def _count_read(world: "Workspace", session_id: str, command: str, size: int) -> None:
     """It counts against the hooks' savings. Reading must work on a store that cannot be written."""
     from rlm.store import tool_calls
 
     with suppress(RLMError):
-        tool_calls.record_read(world._store, session_id, command, size)
+        tool_calls.record_read(world.store, session_id, command, size)
 
 
 def peek(
@@ -147,12 +150,12 @@ def peek(
     """Print a stored document, or some of its lines."""
     from rlm.store import documents
     from rlm.store.text import StoredText
-    from rlm.world.session import bounds
+    from rlm.world.scope import bounds
 
     wanted = None if lines is None else _line_range(lines)
     with opened() as world:
-        document = documents.get(world._store, doc_id)
-        text, size = StoredText(world._store, document), 0
+        document = documents.get(world.store, doc_id)
+        text, size = StoredText(world.store, document), 0
         start, end = bounds(text, 0, None, wanted)
         pieces = text.stream(start, end)
         if json:

@@ -11,7 +11,7 @@ from rlm.ingest.tables import open_table
 from rlm.ingest.tables.columns import folded, listed
 from rlm.search.passages import cut
 from rlm.store.text import StoredText
-from rlm.world.world import World
+from rlm.world.workspace import Workspace
 
 _TEXT = ("text", "question", "sentence", "message")
 _LABEL = ("label", "category", "class")
@@ -44,7 +44,7 @@ class Dataset:
         return random.choice(self.texts[label])
 
 
-def read_dataset(world: World, path: str, encoding: str | None) -> Dataset:
+def read_dataset(world: Workspace, path: str, encoding: str | None) -> Dataset:
     with borrowed(world, path, encoding) as (stored, warnings):
         trec = _is_trec(stored.read(0, 4096))
         sample, total = _sample(_trec(stored, path) if trec else _rows(stored, path))

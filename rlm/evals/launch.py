@@ -26,8 +26,8 @@ from rlm.runs.journal import digest
 from rlm.runs.results import Status
 from rlm.runs.spec import Limits, RunSpec
 from rlm.store import documents
-from rlm.world.session import Session
-from rlm.world.world import World
+from rlm.world.scope import Scope
+from rlm.world.workspace import Workspace
 
 _SIZES = ("8K", "128K")
 _TRIALS = 5
@@ -37,7 +37,7 @@ _TRIALS = 5
 class _Questions:
     identity: object
     """The same for evals that can share trials."""
-    cases: Callable[[Session], list[Generated] | list[Given]]
+    cases: Callable[[Scope], list[Generated] | list[Given]]
     warnings: Sequence[str] = ()
 
 
@@ -51,22 +51,22 @@ async def evaluate(
 ) -> EvalResult:
     """`on_result` hears of each trial as it ends, and of the whole result even if the eval is cancelled."""
     with opened({"on_event": on_event}, LimitOptions.__annotations__) as (world, reporter):
-        store = world._store
+        store = world.store
         questions = _generated(world, options) if options.suite in SUITES else _given(world, options, reporter)
         methods, limits = await _equip(world, options, reporter)
         for warning in questions.warnings:
             reporter.warn(warning)
         models = next(iter(methods.values()))[0].models
-        key, prompts = digest(questions.identity, models), _prompts_digest(world._settings.home)
+        key, prompts = digest(questions.identity, models), _prompts_digest(world.settings.home)
         # Two processes would each spend what is left of the budget.
         with locked(store, store.path("locks", f"eval-{key}"), "This eval"):
-            name, config = f"eval-{Path(options.suite).stem}", {**world._config(None), "eval_prompts": prompts}
+            name, config = f"eval-{Path(options.suite).stem}", {**world.session_config(None), "eval_prompts": prompts}
             row = session_for(store, key, name, config, fresh=options.fresh)
             if row.config["eval_prompts"] != prompts:
                 reporter.warn("The prompts have changed since this eval began. To measure only the new, add --fresh.")
             state = EvalState(store, row.id)
             try:
-                cases = await asyncio.to_thread(questions.cases, world._session(row.id))
+                cases = await asyncio.to_thread(questions.cases, world.by_id(row.id))
                 trials = Trials(store, row.id, state, limits, methods, cases, reporter)
                 stop = await _until_stopped(trials, options, on_result)
             except RLMError:
@@ -90,7 +90,7 @@ async def _until_stopped(
     return None
 
 
-def _generated(world: World, options: EvalOptions) -> _Questions:
+def _generated(world: Workspace, options: EvalOptions) -> _Questions:
     suite, seed, sizes = SUITES[options.suite], options.seed or 0, read_sizes(options.sizes or _SIZES)
     if options.data and not suite.labelled:
         raise UsageError(f"--data goes with the suites count and pairs, not {options.suite}.")
@@ -101,7 +101,7 @@ def _generated(world: World, options: EvalOptions) -> _Questions:
     return _Questions((options.suite, seed, items and items.texts), lambda _: cases, items.warnings if items else ())
 
 
-def _given(world: World, options: EvalOptions, reporter: Reporter) -> _Questions:
+def _given(world: Workspace, options: EvalOptions, reporter: Reporter) -> _Questions:
     path = options.suite
     if not os.path.exists(path) and not Path(path).suffix:
         raise NotFoundError(f'Unknown suite "{path}".{did_you_mean(path, list(SUITES))} {list_suites()}')
@@ -116,7 +116,7 @@ def _given(world: World, options: EvalOptions, reporter: Reporter) -> _Questions
 
 
 async def _equip(
-    world: World, options: EvalOptions, reporter: Reporter
+    world: Workspace, options: EvalOptions, reporter: Reporter
 ) -> tuple[Mapping[Method, tuple[RunSpec, Resources]], Limits]:
     """What each method needs, and the limits for them all."""
     given, limits = options.run, Limits().updated(options.run)
@@ -128,10 +128,10 @@ async def _equip(
             plan=method.plan,
             models={tier: spec.name for tier, spec in models.items()},
             limits=limits.updated({"max_depth": method.depth}),
-            sandbox=given.get("sandbox") or world._settings.sandbox.backend,
+            sandbox=given.get("sandbox") or world.settings.sandbox.backend,
             fresh=True,
         )
-        resources = await equip(world._settings, setup, models, silent, {}, None)
+        resources = await equip(world.settings, setup, models, silent, {}, None)
         methods[method] = setup, resources
         totals = totals.updated(
             {"max_cost": resources.limits.max_cost, "max_total_tokens": resources.limits.max_total_tokens}

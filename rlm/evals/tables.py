@@ -11,21 +11,21 @@ from rlm.ingest.tables.columns import folded
 from rlm.store.database import new_id
 from rlm.store.text import StoredText
 from rlm.world.corpus import quiet
-from rlm.world.world import World
+from rlm.world.workspace import Workspace
 
 
 @contextmanager
-def borrowed(world: World, path: str, encoding: str | None) -> Iterator[tuple[StoredText, list[str]]]:
+def borrowed(world: Workspace, path: str, encoding: str | None) -> Iterator[tuple[StoredText, list[str]]]:
     """The file's text, which is in the store only for the length of the block, and any warnings about its decoding."""
     located = locate(path)
     if not os.path.isfile(located):
         raise UsageError(f'"{path}" is not a file. Name one file.')
-    session = world._session_for(new_id("eval-input:"))
+    session = world.session_for(new_id("eval-input:"))
     try:
-        loaded = session._load([located], Filters((), (), True), encoding, quiet)
+        loaded = session.load_located([located], Filters((), (), True), encoding, quiet)
         if loaded.errors or len(loaded.documents) != 1:
             raise UsageError(f"{next(iter(loaded.errors), f'{path} does not hold one table')}. Name another file.")
-        yield StoredText(world._store, loaded.documents[0]), loaded.warnings
+        yield StoredText(world.store, loaded.documents[0]), loaded.warnings
     finally:
         world.delete(session.id)
 

@@ -12,7 +12,7 @@ from rlm.evals.tables import borrowed, field
 from rlm.ingest.paths import locate
 from rlm.ingest.tables import open_table
 from rlm.ingest.tables.columns import listed
-from rlm.world.world import World
+from rlm.world.workspace import Workspace
 
 _SCORERS: Mapping[str, scorers.Scorer] = {
     "words": scorers.words,
@@ -31,7 +31,7 @@ class Entry:
     scorer: scorers.Scorer
 
 
-def read_tasks(world: World, path: str, encoding: str | None) -> tuple[list[Entry], list[str]]:
+def read_tasks(world: Workspace, path: str, encoding: str | None) -> tuple[list[Entry], list[str]]:
     """The tasks, and any warnings."""
     entries = []
     with borrowed(world, path, encoding) as (stored, warnings):

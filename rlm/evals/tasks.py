@@ -21,7 +21,7 @@ from rlm.search.index import Progress
 from rlm.store import blobs, documents
 from rlm.store.database import Store
 from rlm.store.documents import Document
-from rlm.world.session import Session
+from rlm.world.scope import Scope
 
 _NAME = "records.txt"
 _LINES_PER_BLOCK = 4096
@@ -77,7 +77,7 @@ class Given:
 
 
 def load_tasks(
-    session: Session, path: str, entries: Sequence[Entry], encoding: str | None, reporter: Reporter
+    session: Scope, path: str, entries: Sequence[Entry], encoding: str | None, reporter: Reporter
 ) -> list[Given]:
     """All at once, so that a source which cannot be read shows before anything is spent."""
     loads: dict[tuple[str, ...], list[Document]] = {}
@@ -85,7 +85,7 @@ def load_tasks(
     for entry in entries:
         if entry.sources not in loads:
             place = f"{path}, line {entry.line}"
-            loaded = session._load(entry.sources, Filters((), (), True), encoding, reporter.progress)
+            loaded = session.load_located(entry.sources, Filters((), (), True), encoding, reporter.progress)
             if gap := next((skip for skip in loaded.skipped if skip.kind in GAPS), None):
                 raise UsageError(f"{place}: {gap.source}: {gap.reason}. Name other sources.")
             held = loads[entry.sources] = [doc for doc in loaded.documents if os.path.realpath(doc.source) != answers]

@@ -8,7 +8,6 @@ import tempfile
 from pathlib import Path
 from typing import TextIO, cast
 
-import rlm
 from rlm.errors import RLMError
 from rlm.hooks import faults
 
@@ -44,7 +43,9 @@ class SmokeTest:
         )
         match reply:
             case {"hookSpecificOutput": {"updatedToolOutput": {"stdout": str(digest)}}}:
-                with rlm.World(self._home) as world:
+                from rlm.world.workspace import Workspace
+
+                with Workspace(self._home) as world:
                     stored = world.session(_SESSION, create=False).info().total_chars
                 if stored != len(_OUTPUT):
                     raise RLMError(f"The hook stored {stored:,} of {len(_OUTPUT):,} characters.")

@@ -23,7 +23,7 @@ from rlm.server.dispatch import Dispatcher
 from rlm.server.logs import log, start_logging
 from rlm.server.parent import watch_parent
 from rlm.server.tools import TOOLS, Tool
-from rlm.world.world import World
+from rlm.world.workspace import Workspace
 
 _INSTRUCTIONS = (
     "rlm holds text too large for your context. Load it, then search it or run code over it; read only what matters."
@@ -100,15 +100,15 @@ def run_server(
 async def _serve(http: str | None, roots: Roots, underscores: bool, home: str | os.PathLike[str] | None) -> None:
     remote = http is not None
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MOST_THREADS, "rlm"))
-    with World(home) as world:
-        start_logging(world._settings)
+    with Workspace(home) as world:
+        start_logging(world.settings)
         dispatcher = Dispatcher(world, roots, remote=remote, underscores=underscores)
         server = build(dispatcher, remote=remote)
         try:
             if http is not None:
                 from rlm.server.web import serve_http
 
-                await serve_http(server, http, world._settings.server)
+                await serve_http(server, http, world.settings.server)
             else:
                 await _serve_stdio(server, dispatcher)
         finally:

@@ -22,8 +22,8 @@ from rlm.store.database import new_id, valid_text
 from rlm.world.paged import PagedSession
 from rlm.world.paging import clipped
 from rlm.world.results import Reply, timestamp
-from rlm.world.session import Session
-from rlm.world.world import World
+from rlm.world.scope import Scope
+from rlm.world.workspace import Workspace
 
 if TYPE_CHECKING:
     from rlm.world.code.runner import CodeRunner
@@ -64,7 +64,7 @@ class Watch:
 
 
 class Dispatcher:
-    def __init__(self, world: World, roots: Roots, *, remote: bool, underscores: bool) -> None:
+    def __init__(self, world: Workspace, roots: Roots, *, remote: bool, underscores: bool) -> None:
         self._world = world
         self._roots = roots
         self._remote = remote
@@ -72,14 +72,14 @@ class Dispatcher:
 
     @cached_property
     def _runner(self) -> "CodeRunner":
-        if self._remote and not self._world._settings.server.exec_over_http:
+        if self._remote and not self._world.settings.server.exec_over_http:
             raise UsageError(
                 "Running code is off over HTTP. Use rlm.search.query, or have server.exec_over_http set in config.yaml."
             )
         from rlm.world.code.runner import CodeRunner
 
         world = self._world
-        return CodeRunner(world._store, world._settings, project=self._roots.project, allowed=self._roots.check)
+        return CodeRunner(world.store, world.settings, project=self._roots.project, allowed=self._roots.check)
 
     async def aclose(self) -> None:
         if "_runner" in vars(self):
@@ -142,20 +142,20 @@ class Dispatcher:
         elif self._remote:
             raise UsageError("session_id is required over HTTP. rlm.session.create or rlm.session.list gives one.")
         else:
-            session = self._world._holder(args.session_hints()) or self._default_session(conversation)
+            session = self._world.holder(args.session_hints()) or self._default_session(conversation)
         call.capped = PagedSession(session)
         if tool.charge != "never":
             call.capped.charge(required=tool.charge == "always")
         return args
 
-    def _default_session(self, conversation: str | None) -> Session:
+    def _default_session(self, conversation: str | None) -> Scope:
         """A conversation has a session only where the hooks run."""
-        if conversation and (row := sessions.find(self._world._store, conversation)):
-            return self._world._session(row.id)
-        return self._world._project(self._roots.project)
+        if conversation and (row := sessions.find(self._world.store, conversation)):
+            return self._world.by_id(row.id)
+        return self._world.project(self._roots.project)
 
     def _success(self, call: Call, reply: Reply) -> CallToolResult:
-        cap = call.capped.cap if call.capped else self._world._settings.default_max_chars_per_response
+        cap = call.capped.cap if call.capped else self._world.settings.default_max_chars_per_response
         sent = clipped(reply, cap)
         if sent["next"]:
             sent["next"] = self.spelled(sent["next"])
@@ -177,7 +177,7 @@ class Dispatcher:
             # The work is done, and a full disk must not hide that from the client.
             with suppress(RLMError):
                 entry = {"timestamp": timestamp(began), **facts, "arguments": _abridged(given)}
-                tool_calls.record(self._world._store, session_id, entry)
+                tool_calls.record(self._world.store, session_id, entry)
 
 
 def _abridged(value: Any, key: str = "") -> Any:

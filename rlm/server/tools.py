@@ -15,7 +15,7 @@ from rlm.world.load.requests import SourceRequest, load_requested
 from rlm.world.paged import PagedSession
 from rlm.world.paging import paged
 from rlm.world.results import Reply, SpanRef
-from rlm.world.world import World
+from rlm.world.workspace import Workspace
 
 if TYPE_CHECKING:
     from rlm.world.code.runner import CodeRunner
@@ -28,7 +28,7 @@ Charge = Literal["always", "if possible", "never"]
 class Call:
     """What a tool works with."""
 
-    world: World
+    world: Workspace
     roots: Roots
     runner: Callable[[], "CodeRunner"]
     progress: Progress
@@ -68,8 +68,8 @@ def _create(call: Call, args: a.Create) -> Reply:
     """Start a session: a store for text too large to read. Load it (rlm.docs.load), narrow it down
     (rlm.search.query, rlm.exec.run), read only what matters (rlm.docs.peek, rlm.span.get), and keep findings
     (rlm.artifact.store). Other tools take its id or name as session_id."""
-    created = call.world._create(args.name, args.config.model_dump(exclude_none=True) if args.config else None)
-    call.capped = PagedSession(call.world._session(created.session_id))
+    created = call.world.create(args.name, args.config.model_dump(exclude_none=True) if args.config else None)
+    call.capped = PagedSession(call.world.by_id(created.session_id))
     return created
 
 
@@ -83,7 +83,7 @@ def _info(call: Call, args: a.InSession) -> Reply:
 def _list_sessions(call: Call, args: a.ListSessions) -> Reply:
     """List sessions, most recently used first, to pick up earlier work."""
     listed = call.world.sessions(args.limit, args.offset)
-    return paged(listed, ("sessions",), args.offset, listed.total, call.world._settings.default_max_chars_per_response)
+    return paged(listed, ("sessions",), args.offset, listed.total, call.world.settings.default_max_chars_per_response)
 
 
 @_tool("rlm.session.close", charge="never")
@@ -97,7 +97,7 @@ def _export(call: Call, args: a.InSession) -> Reply:
     """Write a session's artifacts, their source text and its trace to a new folder on the server."""
     session = call.here.session
     name = f"{session.id}-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{new_id('')[:4]}"
-    return session.export(call.world._settings.store_dir.parent / "exports" / name)
+    return session.export(call.world.settings.store_dir.parent / "exports" / name)
 
 
 @_tool("rlm.docs.load")

@@ -12,7 +12,7 @@ from rlm.search.index import Index
 from rlm.store import batches, blobs, documents, hook_state, runs, sessions
 from rlm.store.database import Store
 from rlm.world.results import Result
-from rlm.world.world import World
+from rlm.world.workspace import Workspace
 
 _DAY = 24 * 3600
 
@@ -24,9 +24,9 @@ class Collected(Result):
     dry_run: bool
 
 
-def collect(world: World, *, days: float, max_mb: float, spare_recent: bool, dry_run: bool) -> Collected:
+def collect(world: Workspace, *, days: float, max_mb: float, spare_recent: bool, dry_run: bool) -> Collected:
     """With `spare_recent`, what was used in the last day stays however large it is."""
-    store, now = world._store, time.time()
+    store, now = world.store, time.time()
     unnamed = [row for row in sessions.every(store) if row.name is None and not _has_live_run(store, row.id)]
     holdings = documents.holdings(store)
     holders = Counter(blob for _, _, blob, *_ in holdings)
@@ -66,7 +66,7 @@ def collect(world: World, *, days: float, max_mb: float, spare_recent: bool, dry
         for session_id in gone_sessions:
             # The hooks' own gc may be running too.
             with suppress(NotFoundError):
-                world._delete_session(session_id)
+                world.delete_session(session_id)
         _drop_stray_diaries(store, now - days * _DAY)
         _sweep_indexes(store)
         blobs.purge_unused(store)

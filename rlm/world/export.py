@@ -18,12 +18,12 @@ from rlm.store.database import new_id
 from rlm.store.text import StoredText
 from rlm.world.load.sources import describe
 from rlm.world.results import Exported, timestamp
-from rlm.world.session import Session
+from rlm.world.scope import Scope
 
 _FORMAT = 1
 
 
-def export(session: Session, target: str) -> Exported:
+def export(session: Scope, target: str) -> Exported:
     """The folder appears whole or not at all."""
     folder = Path(os.path.realpath(os.path.expanduser(target)))
     draft = folder.parent / f".{folder.name}.{new_id('x')}"
@@ -47,8 +47,8 @@ def export(session: Session, target: str) -> Exported:
     return Exported(session_id=session.id, path=source_name(str(folder)), **counts)
 
 
-def _write(session: Session, folder: Path) -> dict[str, Any]:
-    store = session._store
+def _write(session: Scope, folder: Path) -> dict[str, Any]:
+    store = session.store
     (folder / "artifacts").mkdir()
     (folder / "spans").mkdir()
     held = {document.id: document for document in documents.current(store, session.id)}
@@ -60,8 +60,8 @@ def _write(session: Session, folder: Path) -> dict[str, Any]:
             {"artifact_id": row.id, "type": row.type, "span_id": row.span_id, "file": f"artifacts/{row.id}.json"}
         )
         if row.span_id and row.span_id not in sources:
-            span = session._span(row.span_id)
-            text = StoredText(store, held.setdefault(span.doc_id, session._document(span.doc_id)))
+            span = session.span(row.span_id)
+            text = StoredText(store, held.setdefault(span.doc_id, session.document(span.doc_id)))
             masked = _write_text(folder / "spans" / f"{span.id}.txt", text.stream(span.start, span.end))
             sources[span.id] = {
                 "span_id": span.id,

@@ -27,8 +27,8 @@ from rlm.world.results import (
     SpanResult,
     timestamp,
 )
+from rlm.world.scope import Scope
 from rlm.world.searching import narrowed
-from rlm.world.session import Session
 
 INDEX_WAIT_SECONDS = 4.0
 
@@ -38,11 +38,13 @@ _ENTRY_CHARS = 100
 
 
 class PagedSession:
-    def __init__(self, session: Session) -> None:
+    """`cap` stands in for the session's own cap on a reply, in characters."""
+
+    def __init__(self, session: Scope, cap: int | None = None) -> None:
         self.session = session
-        self._store = session._store
+        self._store = session.store
         self._config = sessions.get(self._store, session.id).config
-        self.cap: int = self._config["max_chars_per_response"]
+        self.cap: int = cap or self._config["max_chars_per_response"]
         self._most = self.cap // _ENTRY_CHARS
 
     def charge(self, *, required: bool) -> None:
@@ -82,7 +84,7 @@ class PagedSession:
         return largest(read, min(self._config["max_chars_per_peek"], self.cap), self.cap)
 
     def chunk(self, doc_id: str, strategy: chunking.Strategy, offset: int, progress: Progress) -> ChunkResult:
-        document = self.session._document(doc_id)
+        document = self.session.document(doc_id)
         reuse = self._config["chunk_cache_enabled"] or offset > 0
         ids, cached = chunking.chunk(self._store, document, strategy, reuse=reuse, progress=progress)
         text = StoredText(self._store, document)
@@ -108,7 +110,7 @@ class PagedSession:
         for span in map(self._span, span_ids):
             start, at = span.start + max(0, offset - at), at + span.end - span.start
             if room > 0 and (at > offset or not offset):
-                text = StoredText(self._store, self.session._document(span.doc_id))
+                text = StoredText(self._store, self.session.document(span.doc_id))
                 content = text.read(start, min(span.end, start + room))
                 room -= len(content) + _ENTRY_CHARS
                 entries.append(
@@ -149,7 +151,7 @@ class PagedSession:
         found = {doc_id: documents.find(self._store, doc_id) for doc_id in doc_ids}
         known = [doc_id for doc_id, document in found.items() if document and document.session == self.session.id]
         unknown = [doc_id for doc_id in found if doc_id not in known]
-        result = self.session._search(
+        result = self.session.search_within(
             query,
             method=method,
             limit=min(limit, self._most, self.cap // max(1, context_chars) + 1),
@@ -159,7 +161,7 @@ class PagedSession:
             path=path,
             multiline=False,
             progress=progress,
-            wait=IndexWait(INDEX_WAIT_SECONDS, self.session._background),
+            wait=IndexWait(INDEX_WAIT_SECONDS, self.session.background),
         )
         changes: dict[str, object] = {"truncated": len(result.matches) < min(limit, result.total_matches - offset)}
         if unknown:
@@ -174,7 +176,7 @@ class PagedSession:
 
     def list_artifacts(self, span_id: str | None, type: str | None, offset: int) -> ArtifactList:
         if span_id:
-            self.session._span(span_id)
+            self.session.span(span_id)
         rows = artifacts.listing(self._store, self.session.id, span_id=span_id, type=type)
         entries = [
             ArtifactEntry(
@@ -206,7 +208,7 @@ class PagedSession:
     def _span(self, span_id: str) -> spans.Span:
         if spans.find(self._store, span_id) is None:
             raise NotFoundError(f"Chunk '{span_id}' not found. rlm.chunk.create gives span ids.")
-        return self.session._span(span_id)
+        return self.session.span(span_id)
 
 
 def _continued(page: P, offset: int) -> P:

@@ -238,3 +238,24 @@ class Artifact(ArtifactEntry, Page):
     content: Any
     content_json: str | None = None
     """A piece of the content's JSON text, in place of content that is over the cap."""
+
+
+class Outcome(Result):
+    language: str
+    output: str
+    exit_code: int
+    """0 or 1 for a Python cell."""
+    timed_out: bool
+    truncated: bool
+    doc_id: str | None
+    """The handle of the whole output, when it was cut."""
+    total_chars: int
+
+
+class ExecResult(Reply):
+    """One command's outcome is at the top. Those of several are in `results`, under the first failure's exit code."""
+
+    output: str
+    exit_code: int
+    doc_id: str | None
+    results: list[Outcome]

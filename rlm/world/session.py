@@ -1,95 +1,163 @@
-"""A session: a set of documents, and what has been found in them."""
+"""The public face of a session."""
 
-import hashlib
 import os
-import time
-from collections.abc import Sequence
-from typing import Any
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
 
-from rlm.config.settings import ModelHints, Settings
-from rlm.errors import NotFoundError, UsageError
-from rlm.ingest.paths import Filters
-from rlm.ingest.workers import Workers
-from rlm.search.background import Background
+from pydantic import SkipValidation
+
 from rlm.search.index import Progress
-from rlm.store import artifacts, documents, sessions, spans
-from rlm.store.database import Store
-from rlm.store.documents import Document
-from rlm.store.text import StoredText
-from rlm.world import searching
-from rlm.world.corpus import Corpus, quiet
-from rlm.world.load.loader import Loader
-from rlm.world.load.sources import Loaded, Sources, Text, locate_all
+from rlm.world.checking import Count, checked, strings
+from rlm.world.chunking import Strategy
+from rlm.world.corpus import quiet
+from rlm.world.load.sources import Sources
+from rlm.world.paged import PagedSession
 from rlm.world.results import (
     Artifact,
+    ArtifactList,
+    ChunkResult,
     Closed,
+    DocumentList,
+    ExecResult,
     Exported,
     LoadResult,
     PeekResult,
     SearchResult,
     SessionInfo,
     SpanRef,
+    SpanResult,
     StoredArtifact,
-    timestamp,
 )
+from rlm.world.scope import Scope
+from rlm.world.workspace import Workspace
+
+OneOrMore = Annotated[str | Iterable[str] | None, SkipValidation]
 
 
 class Session:
-    """Get one from `World.session`."""
+    """A set of documents, and what has been found in them. Get one from `World.session`.
 
-    def __init__(self, store: Store, settings: Settings, session_id: str, background: Background) -> None:
-        self.id = session_id
-        self._store = store
-        self._settings = settings
-        self._background = background
-        self._current: tuple[int, Corpus] | None = None
+    It can do all that the MCP tools can, and gives the same results, but whole and with no budget of calls.
+
+    Example:
+        session = world.session("audit")
+        session.load(["contracts/"])
+        match = session.search("termination notice").matches[0]
+        print(session.peek(match.doc_id, lines=(match.line, match.line + 5)).content)
+    """
+
+    def __init__(self, workspace: Workspace, scope: Scope) -> None:
+        self.id = scope.id
+        self.home = Path(scope.settings.home)
+        """The folder of the store that holds it."""
+        self._workspace = workspace
+        self._scope = scope
 
     def __repr__(self) -> str:
         return f"<rlm.Session {self.id}>"
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Session) and other.id == self.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    @property
+    def _whole(self) -> PagedSession:
+        return PagedSession(self._scope, cap=sys.maxsize)
+
+    @checked
     def load(
         self,
-        sources: Sources,
+        sources: Annotated[Sources, SkipValidation],
         *,
         encoding: str | None = None,
-        include: Sequence[str] = (),
-        exclude: Sequence[str] = (),
-        no_ignore: bool = False,
+        include: OneOrMore = (),
+        exclude: OneOrMore = (),
+        no_ignore: bool | None = False,
         progress: Progress = quiet,
     ) -> LoadResult:
-        """Stores files, folders, globs and Texts. Only a changed file is read again, as a new version."""
-        filters = Filters(include, exclude, not no_ignore)
-        return self._load(locate_all(sources), filters, encoding, progress).result(self.id)
+        """Stores sources. Only a changed file is read again, as a new version.
 
+        Args:
+            sources: Files, folders, globs, URLs, `Text`s and data frames: one, or several.
+            encoding: The files' encoding, where it is misjudged.
+            include: Load only the files that match this pattern, or one of these.
+            exclude: Leave out the files that match this pattern, or one of these.
+            no_ignore: Also load what .gitignore files leave out.
+            progress: Called with a label, the amount done and the total, which may be None.
+
+        Example:
+            session.load(["logs/"], exclude="*.gz").total_loaded
+        """
+        return self._scope.load(
+            sources,
+            encoding=encoding,
+            include=strings(include, "include"),
+            exclude=strings(exclude, "exclude"),
+            no_ignore=bool(no_ignore),
+            progress=progress,
+        )
+
+    @checked
+    def documents(self, source: str = "", *, limit: Count | None = None, offset: Count = 0) -> DocumentList:
+        """Lists the documents and captured tool outputs.
+
+        Args:
+            source: List only those whose source holds this text.
+            limit: The most to list.
+            offset: How many to skip.
+
+        Example:
+            [entry.doc_id for entry in session.documents(".log").documents]
+        """
+        return self._whole.list_documents(source, sys.maxsize if limit is None else limit, offset)
+
+    @checked
     def search(
         self,
         query: str,
         *,
         method: str = "bm25",
-        limit: int = 10,
-        offset: int = 0,
-        context_chars: int = 200,
-        doc_ids: Sequence[str] | None = None,
+        limit: Count = 10,
+        offset: Count = 0,
+        context_chars: Count = 200,
+        doc_ids: OneOrMore = None,
         path: str | None = None,
         multiline: bool = True,
         progress: Progress = quiet,
     ) -> SearchResult:
-        """Searches the current versions, ignoring case. `path` is a glob, or part of a source.
+        """Searches the current versions, ignoring case.
 
-        With `multiline`, a regex's ^ and $ match at every line.
+        Args:
+            query: Keywords, a literal or a regex.
+            method: "bm25" ranks passages. "literal" and "regex" find every match.
+            limit: The most matches to return. `total_matches` counts them all.
+            offset: How many to skip.
+            context_chars: How much text to give with each match.
+            doc_ids: Search only these documents.
+            path: Search only the sources that match this glob, or hold this text.
+            multiline: Whether a regex's ^ and $ match at every line.
+            progress: As for `load`.
+
+        Example:
+            session.search("timed? ?out", method="regex", path="*.log").total_matches
         """
-        return self._search(
+        return self._scope.search(
             query,
             method=method,
             limit=limit,
             offset=offset,
             context_chars=context_chars,
-            doc_ids=doc_ids or None,
+            doc_ids=strings(doc_ids, "doc_ids"),
             path=path,
             multiline=multiline,
             progress=progress,
         )
 
+    @checked
     def peek(
         self,
         doc_id: str,
@@ -97,167 +165,145 @@ class Session:
         end: int | None = None,
         *,
         lines: tuple[int, int | None] | None = None,
-        max_chars: int | None = None,
+        max_chars: Count | None = None,
     ) -> PeekResult:
-        """Reads a range of characters, or the lines from one number to another, both included."""
-        text = StoredText(self._store, self._document(doc_id))
-        start, end = bounds(text, start, end, lines)
-        content = text.read(start, end if max_chars is None else min(end, start + max_chars))
-        reached = start + len(content)
-        return PeekResult(
-            content=content,
-            span=SpanRef(doc_id=doc_id, start=start, end=reached),
-            content_hash=hashlib.sha256(content.encode()).hexdigest(),
-            truncated=reached < end,
-            next=f"Call again with start={reached}{f' and end={end}' * (end < text.document.chars)}."
-            if reached < end
-            else None,
-            total_length=text.document.chars,
-            source=text.document.source,
-            line=text.line_at(start),
-            total_lines=text.document.lines,
-            stale=text.document.stale,
-        )
+        """Reads part of a document.
 
-    def store_artifact(
+        Args:
+            doc_id: The document.
+            start: The first character, from 0.
+            end: The character to stop before.
+            lines: In place of those, the first and the last line, from 1. A last line of None reads to the end.
+            max_chars: The most to return. `truncated` says whether there was more.
+
+        Example:
+            session.peek(doc_id, lines=(1, 20)).content
+        """
+        return self._scope.peek(doc_id, start, end, lines=lines, max_chars=max_chars)
+
+    @checked
+    def chunk(
         self,
-        type: str,
-        content: Any,
+        doc_id: str,
+        type: str = "fixed",
         *,
-        span: SpanRef | str | None = None,
-        provenance: dict[str, Any] | None = None,
-    ) -> StoredArtifact:
-        """Keeps a JSON finding, tied to a range or to a span's id."""
-        documents.require_open(self._store, self.id)
-        artifacts.encode(content)
-        if isinstance(span, SpanRef):
-            span = spans.add(self._store, self._document(span.doc_id), [(span.start, span.end)])[0].id
-        elif span is not None:
-            self._span(span)
-        if provenance is not None:
-            provenance = {**provenance, "timestamp": provenance.get("timestamp") or timestamp(time.time())}
-        artifact_id = artifacts.add(self._store, self.id, type, content, span, provenance)
-        return StoredArtifact(artifact_id=artifact_id, span_id=span)
+        chunk_size: int = Strategy.chunk_size,
+        line_count: int = Strategy.line_count,
+        overlap: int = 0,
+        delimiter: str | None = None,
+        max_chunks: int | None = None,
+    ) -> ChunkResult:
+        """Cuts a document into spans. The same cut gives the same spans again.
 
-    def artifact(self, artifact_id: str) -> Artifact:
-        row = artifacts.get(self._store, artifact_id)
-        self._own(f'Artifact "{artifact_id}"', row.session)
-        span = spans.find(self._store, row.span_id) if row.span_id else None
-        return Artifact(
-            artifact_id=row.id,
-            span_id=row.span_id,
-            span=SpanRef(doc_id=span.doc_id, start=span.start, end=span.end) if span else None,
-            type=row.type,
-            content=row.content,
-            provenance=row.provenance,
-            created_at=timestamp(row.created_at),
+        Args:
+            doc_id: The document.
+            type: "fixed", "lines" or "delimiter".
+            chunk_size: For "fixed", the characters in a span.
+            line_count: For "lines", the lines in a span.
+            overlap: How many characters or lines a span shares with the next.
+            delimiter: For "delimiter", a regex. Each match starts a span.
+            max_chunks: Stop after this many.
+
+        Example:
+            ids = [chunk.span_id for chunk in session.chunk(doc_id, "lines", line_count=500).spans]
+        """
+        strategy = Strategy(type, chunk_size, line_count, overlap, delimiter, max_chunks)
+        return self._whole.chunk(doc_id, strategy, 0, quiet)
+
+    def spans(self, span_ids: str | Iterable[str]) -> SpanResult:
+        """Reads the text of spans.
+
+        Args:
+            span_ids: One id, or several, as `chunk` gives them.
+
+        Example:
+            session.spans(ids[0]).spans[0].content
+        """
+        return self._whole.read_spans(strings(span_ids, "span_ids"), 0)
+
+    @checked
+    def exec(
+        self,
+        code: str,
+        *,
+        language: str = "python",
+        doc_ids: OneOrMore = (),
+        paths: OneOrMore = (),
+        timeout: float | None = None,
+    ) -> ExecResult:
+        """Runs code in the sandbox. Large output comes back as a digest, and is stored whole under `doc_id`.
+
+        Args:
+            code: What to run. Python has the REPL's names, such as `docs` and `grep`, and keeps its variables.
+            language: "python", or an interpreter such as "shell" or "node", which runs once.
+            doc_ids: Documents that such an interpreter gets as read-only files, named in its arguments.
+            paths: Files and folders that it gets in the same way.
+            timeout: The limit in seconds. The default is the setting `sandbox.cell_seconds`.
+
+        Example:
+            session.exec("print(grep('ERROR').total)").output
+        """
+        return self._workspace.runner.run(
+            self._scope,
+            [(language, code)],
+            doc_ids=strings(doc_ids, "doc_ids"),
+            paths=strings(paths, "paths"),
+            timeout=timeout,
+            max_chars=PagedSession(self._scope).cap,
         )
+
+    @checked
+    def store_artifact(
+        self, type: str, content: Any, *, span: SpanRef | str | None = None, provenance: dict[str, Any] | None = None
+    ) -> StoredArtifact:
+        """Keeps a finding.
+
+        Args:
+            type: Your name for this kind of finding.
+            content: Any JSON value.
+            span: The text that supports it: a range, or a span's id.
+            provenance: How it was made, such as by which model.
+
+        Example:
+            session.store_artifact("extraction", {"days": 30}, span=match.span)
+        """
+        return self._scope.store_artifact(type, content, span=span, provenance=provenance)
+
+    @checked
+    def artifacts(self, type: str | None = None, *, span_id: str | None = None) -> ArtifactList:
+        """Lists the findings, oldest first.
+
+        Args:
+            type: List only those of this type.
+            span_id: List only those tied to this span.
+
+        Example:
+            [session.artifact(entry.artifact_id).content for entry in session.artifacts("extraction").artifacts]
+        """
+        return self._whole.list_artifacts(span_id, type, 0)
+
+    @checked
+    def artifact(self, artifact_id: str) -> Artifact:
+        """Reads a finding, and the range that it came from.
+
+        Args:
+            artifact_id: As `store_artifact` and `artifacts` give it.
+        """
+        return self._scope.artifact(artifact_id)
 
     def info(self) -> SessionInfo:
-        row = sessions.get(self._store, self.id)
-        count, chars, tokens = documents.totals(self._store, self.id)
-        budget = row.config.get("max_tool_calls")
-        return SessionInfo(
-            session_id=row.id,
-            name=row.name,
-            status="active" if row.closed_at is None else "completed",
-            created_at=timestamp(row.created_at),
-            closed_at=None if row.closed_at is None else timestamp(row.closed_at),
-            document_count=count,
-            total_chars=chars,
-            total_tokens_est=tokens,
-            tool_calls_used=row.tool_calls,
-            tool_calls_remaining=None if budget is None else max(0, budget - row.tool_calls),
-            index_built=searching.is_indexed(self._corpus()),
-            config=row.config,
-        )
+        """The session's size and settings."""
+        return self._scope.info()
 
     def close(self) -> Closed:
-        """Afterwards the session can be read and exported, but takes no new documents or artifacts."""
-        closed_at, span_count, artifact_count = sessions.close(self._store, self.id)
-        summary = {
-            "documents": documents.totals(self._store, self.id)[0],
-            "spans": span_count,
-            "artifacts": artifact_count,
-            "tool_calls": sessions.get(self._store, self.id).tool_calls,
-        }
-        return Closed(session_id=self.id, closed_at=timestamp(closed_at), summary=summary)
+        """Finishes the session. It can still be read and exported, but takes no new documents or artifacts."""
+        return self._scope.close()
 
+    @checked
     def export(self, folder: str | os.PathLike[str]) -> Exported:
-        """Writes a manifest, the artifacts, their source spans and the trace of tool calls to a new or empty folder."""
-        from rlm.world.export import export
+        """Writes a manifest, the artifacts, their source spans and the trace of tool calls.
 
-        return export(self, os.fspath(folder))
-
-    # What follows is shared with the rest of the package, and is no part of the public surface.
-
-    def _loader(self, encoding: str | None, progress: Progress) -> Loader:
-        return Loader(self._store, self._settings, self.id, encoding, progress)
-
-    def _load(
-        self,
-        located: Sequence[str | Text],
-        filters: Filters,
-        encoding: str | None,
-        progress: Progress,
-        parsers: Workers | None = None,
-    ) -> Loaded:
-        with self._loader(encoding, progress) as loader:
-            loader.parsers = parsers
-            return loader.load(located, filters)
-
-    def _search(self, query: str, *, doc_ids: Sequence[str] | None, path: str | None, **options: Any) -> SearchResult:
-        """No `doc_ids` means every current document, and an empty list means none."""
-        corpus = self._corpus()
-        within = None if doc_ids is None else sorted({self._document(doc_id) for doc_id in doc_ids})
-        if within and not all(document.current for document in within):
-            corpus = Corpus(self._store, self.id, [document.seq for document in within])
-        if path:
-            within = [document for document in corpus.under(path) if within is None or document in within]
-        result = searching.search(corpus, query, within=within, **options)
-        if path and not within:
-            result.warnings.append(f'No document was searched, as no source matches the path "{path}".')
-        return result
-
-    def _span(self, span_id: str) -> spans.Span:
-        span = spans.find(self._store, span_id)
-        if span is None:
-            raise NotFoundError(f'Span not found: "{span_id}". rlm.chunk.create gives span ids; a span is a range.')
-        self._own(f'Span "{span_id}"', span.session)
-        return span
-
-    def _corpus(self) -> Corpus:
-        """The current versions. It is kept, with its open index, until they change."""
-        revision = sessions.get(self._store, self.id).revision
-        if self._current is None or self._current[0] != revision:
-            self._current = revision, Corpus(self._store, self.id, documents.current_seqs(self._store, self.id))
-        return self._current[1]
-
-    def _hints(self) -> ModelHints:
-        return ModelHints.model_validate(sessions.get(self._store, self.id).config.get("model_hints") or {})
-
-    def _document(self, doc_id: str) -> Document:
-        document = documents.get(self._store, doc_id)
-        self._own(f'Document "{doc_id}"', document.session)
-        return document
-
-    def _own(self, what: str, session_id: str) -> None:
-        if session_id != self.id:
-            raise NotFoundError(
-                f'{what} is not in session "{self.id}": it belongs to session "{session_id}". Use that.'
-            )
-
-
-def bounds(text: StoredText, start: int, end: int | None, lines: tuple[int, int | None] | None) -> tuple[int, int]:
-    """A checked range of characters. It may ask for more than there is, but must begin within the document."""
-    document = text.document
-    if lines is None:
-        end = document.chars if end is None else min(end, max(start, document.chars))
-        spans.check_range(document, start, end)
-        return start, end
-    first, last = lines[0], document.lines if lines[1] is None else lines[1]
-    if not 1 <= first <= max(1, document.lines) or last < min(first, document.lines):
-        raise UsageError(
-            f"Lines {first}-{last} are not within document {document.id}. Give first <= last in 1-{document.lines}."
-        )
-    return text.line_start(first), text.line_start(last + 1)
+        Args:
+            folder: A new or empty folder.
+        """
+        return self._scope.export(folder)

@@ -1,45 +1,29 @@
-"""The world: every session in one store."""
+"""The public face of a store."""
 
 import os
-import shutil
-import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import Field, ValidationError
-
-from rlm.config.settings import ModelHints, Section, explain, load_settings
-from rlm.errors import NotFoundError, RLMError, UsageError
-from rlm.search.background import Background
-from rlm.search.index import Index
-from rlm.store import answers, batches, blobs, documents, runs, sessions, tool_calls
-from rlm.store.database import Store
-from rlm.store.hook_state import HookState
-from rlm.world.results import Created, Deleted, SessionEntry, SessionList, timestamp
+from rlm.world.checking import Count, checked
+from rlm.world.results import Deleted, SessionList
 from rlm.world.session import Session
-
-_LONGEST_NAME = 200
-_KEPT_SESSIONS = 32
-
-
-class SessionConfig(Section):
-    max_tool_calls: int | None = Field(ge=1)
-    max_chars_per_response: int = Field(ge=1000)
-    max_chars_per_peek: int = Field(ge=100)
-    chunk_cache_enabled: bool = True
-    model_hints: ModelHints | None = None
+from rlm.world.workspace import Workspace
 
 
 class World:
-    """The store under `home`, which defaults to $RLM_HOME or ~/.rlm."""
+    """A store of sessions, which other processes may use at the same time.
 
+    Args:
+        home: The folder of the store and its settings. The default is $RLM_HOME, or else ~/.rlm.
+
+    Example:
+        with rlm.World() as world:
+            world.session("audit").load(["contracts/"])
+    """
+
+    @checked
     def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
-        self._settings = load_settings(home)
-        self._store = Store(self._settings.store_dir)
-        self._background = Background(self._store)
-        self._sessions: dict[str, Session] = {}
-        self._lock = threading.Lock()
+        self._workspace = Workspace(home)
 
     def __enter__(self) -> Self:
         return self
@@ -48,135 +32,36 @@ class World:
         self.close()
 
     def close(self) -> None:
-        self._background.close()
-        self._sessions.clear()
-        self._store.close()
+        """Closes the store, and ends the work that its sessions have running."""
+        self._workspace.close()
 
+    @checked
     def session(self, name: str, *, create: bool = True, config: Mapping[str, Any] | None = None) -> Session:
-        """The session with this name or id. `config`, such as `model_hints`, applies if it has to be created."""
-        if not create:
-            return self._session(sessions.get(self._store, name).id)
-        _check_name(name)
-        return self._session(sessions.ensure(self._store, name, named=True, config=self._config(config)).id)
+        """Opens a session.
 
-    def sessions(self, limit: int | None = None, offset: int = 0) -> SessionList:
-        """Most recently used first."""
-        entries = []
-        for row in sessions.every(self._store, limit, offset):
-            count, chars, _ = documents.totals(self._store, row.id)
-            entries.append(
-                SessionEntry(
-                    session_id=row.id,
-                    name=row.name,
-                    status="active" if row.closed_at is None else "completed",
-                    created_at=timestamp(row.created_at),
-                    document_count=count,
-                    total_chars=chars,
-                )
-            )
-        return SessionList(sessions=entries, total=sessions.count(self._store))
+        Args:
+            name: The session's name or id.
+            create: Whether to create it if there is none. Otherwise that raises `NotFoundError`.
+            config: Its settings, such as `model_hints`. They apply only if it has to be created.
+        """
+        return Session(self._workspace, self._workspace.session(name, create=create, config=config))
 
+    @checked
+    def sessions(self, limit: Count | None = None, offset: Count = 0) -> SessionList:
+        """Lists the sessions, most recently used first.
+
+        Args:
+            limit: The most to list.
+            offset: How many to skip.
+        """
+        return self._workspace.sessions(limit, offset)
+
+    @checked
     def delete(self, name: str, *, force: bool = False) -> Deleted:
         """Deletes a session with its runs, or one document. Text that nothing else holds leaves the disk.
 
-        Without `force`, it is refused if a run needs it to collect a batch.
+        Args:
+            name: A session's name or id, or a document's id.
+            force: Delete it even if a run needs it to collect a batch.
         """
-        waiting = [] if force else batches.uncollected(self._store)
-        if document := documents.find(self._store, name):
-            _spare(name, (run for run, *_ in waiting if document.seq in runs.document_seqs(self._store, run)))
-            self._background.stop(document.session)
-            documents.delete(self._store, document.session, [document.seq])
-            Index(self._store, document.session).purge([document.seq])
-            blobs.purge_unused(self._store)
-            return Deleted(kind="document", id=document.id, documents=1)
-        try:
-            session = sessions.get(self._store, name)
-        except NotFoundError as error:
-            raise NotFoundError(f"{error} No document has that id either.") from None
-        _spare(name, (run for run, held, _ in waiting if held == session.id))
-        count = documents.totals(self._store, session.id)[0]
-        self._delete_session(session.id)
-        blobs.purge_unused(self._store)
-        return Deleted(kind="session", id=session.id, documents=count)
-
-    # What follows is shared with the rest of the package, and is no part of the public surface.
-
-    def _session(self, session_id: str) -> Session:
-        """The most recently used are kept, as each may hold an open index."""
-        with self._lock:
-            session = self._sessions.pop(session_id, None) or Session(
-                self._store, self._settings, session_id, self._background
-            )
-            self._sessions[session_id] = session
-            if len(self._sessions) > _KEPT_SESSIONS:
-                del self._sessions[next(iter(self._sessions))]
-            return session
-
-    def _delete_session(self, session_id: str) -> None:
-        self._background.stop(session_id)
-        if alias := sessions.get(self._store, session_id).alias:
-            shutil.rmtree(HookState(self._store.folder, alias).folder, ignore_errors=True)
-        runs.remove_locks(self._store, session_id)
-        answers.forget_session(self._store, session_id)
-        sessions.delete(self._store, session_id)
-        # First, as it may have the index's files mapped.
-        self._sessions.pop(session_id, None)
-        Index(self._store, session_id).remove()
-
-    def _session_for(self, alias: str) -> Session:
-        """An unnamed session that rlm keeps for a purpose, such as a set of paths. It lives on, so it has no budget."""
-        config = self._config({"max_tool_calls": None})
-        return self._session(sessions.ensure(self._store, alias, named=False, config=config).id)
-
-    def _project(self, folder: str) -> Session:
-        return self._session_for(f"project:{folder}")
-
-    def _holder(self, object_ids: Iterable[str]) -> Session | None:
-        """The session of the first of these documents, spans or artifacts that exists."""
-        found = next(filter(None, (sessions.holder(self._store, object_id) for object_id in object_ids)), None)
-        return self._session(found) if found else None
-
-    def _create(self, name: str | None, config: Mapping[str, Any] | None) -> Created:
-        """Always a new session, even under a name that is taken. Creating it is its first tool call."""
-        with self._store.transaction():
-            row = sessions.create(
-                self._store, name=name if name and name.strip() else None, config=self._config(config)
-            )
-            tool_calls.charge(self._store, row.id, None)
-        return Created(session_id=row.id, created_at=timestamp(row.created_at), config=row.config)
-
-    @contextmanager
-    def _filling(self, reference: str, *, named: bool = True) -> Iterator[Session]:
-        """A session to load into. If it has to be created and then gets nothing, it is not left behind."""
-        existed = sessions.find(self._store, reference)
-        session = self.session(reference) if named else self._session_for(reference)
-        try:
-            yield session
-        finally:
-            with suppress(RLMError):
-                if not existed and not documents.current_seqs(self._store, session.id):
-                    self.delete(session.id)
-
-    def _config(self, given: Mapping[str, Any] | None) -> dict[str, Any]:
-        defaults = {
-            "max_tool_calls": self._settings.default_max_tool_calls,
-            "max_chars_per_response": self._settings.default_max_chars_per_response,
-            "max_chars_per_peek": self._settings.default_max_chars_per_peek,
-        }
-        try:
-            return SessionConfig.model_validate({**defaults, **(given or {})}).model_dump()
-        except ValidationError as error:
-            raise UsageError(f"Bad session config: {explain(error)}.") from None
-
-
-def _check_name(name: str) -> None:
-    if not name.strip() or len(name) > _LONGEST_NAME:
-        raise UsageError(f"A session's name must have 1 to {_LONGEST_NAME} characters, not all of them spaces.")
-
-
-def _spare(name: str, waiting_runs: Iterable[str]) -> None:
-    for run_id in waiting_runs:
-        raise RLMError(
-            f"Run {run_id} needs {name} for a batch that is paid for. Collect it first with: rlm resume {run_id}\n"
-            "To delete it anyway and lose the results, add --force. That does not cancel the batch."
-        )
+        return self._workspace.delete(name, force=force)

@@ -74,7 +74,7 @@ def test_no_run_overspends_or_repeats_a_journalled_call(provider, configure, wor
         return Say(text, usage=None if fault == "mute" else usage, delay=rng.random() * 0.01)
 
     def journalled():
-        done = trajectory(world._store, "last").calls
+        done = trajectory(world.store, "last").calls
         return Counter(call.prompt for call in done if call.state == "ok" and call.prompt.startswith("leaf"))
 
     provider.script, cap, paid = script, 0.0, Counter()
@@ -97,4 +97,4 @@ def test_no_run_overspends_or_repeats_a_journalled_call(provider, configure, wor
     assert (result.status, result.answer) == ("complete", answer)
     assert set(journalled().values()) == {1}
     repeats = "SELECT count(*) FROM calls WHERE state = 'ok' AND prompt NOT LIKE '%last turn%' GROUP BY key"
-    assert set(world._store.rows(repeats)) == {(1,)}
+    assert set(world.store.rows(repeats)) == {(1,)}

@@ -57,7 +57,7 @@ def test_state_survives_compaction(host, conversation, source):
     for words in ("Fix the login bug", "request 59", "- src/file59.py", "make step58 -> Exit code 2 ... step 58 broke"):
         assert words in note
     assert f"{handle} Bash: make build" in note and "more not shown" in note
-    (saved,) = artifacts.listing(conversation()._store, conversation().id, type="compaction_note")
+    (saved,) = artifacts.listing(conversation().store, conversation().id, type="compaction_note")
     assert len(conversation().artifact(saved.id).content["edited"]) == 60
 
 
@@ -109,7 +109,7 @@ def test_gc_expires_by_age_then_size_and_spares_named_sessions(host, world, conv
     assert sweep(dry_run=True) == sweep() == (1, 2)
     assert sweep(max_mb=0.6, spare_recent=True) == (0, 0)
     assert sweep(max_mb=0.6) == (0, 1)
-    assert [document.source for document in conversation()._corpus().documents] == ["Bash: second"]
+    assert [document.source for document in conversation().corpus().documents] == ["Bash: second"]
     assert sweep(max_mb=0, days=0) == (1, 1)
     assert [(entry.name, entry.document_count) for entry in world.sessions().sessions] == [("audit", 1)]
 

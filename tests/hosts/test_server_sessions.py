@@ -21,7 +21,7 @@ def test_a_call_goes_to_its_conversations_session_if_the_hooks_have_made_one(hos
             result = await client.call_tool("rlm_session_info", arguments, meta=meta)
         return json.loads(result.content[0].text)["session_id"]
 
-    hooked, named = world._session_for("hooked"), world.session("named")
+    hooked, named = world.session_for("hooked"), world.session("named")
     assert asyncio.run(session_of("hooked")) == hooked.id
     assert asyncio.run(session_of("hooked", session_id="named")) == named.id
     assert asyncio.run(session_of("unhooked")) == asyncio.run(session_of("")) not in (hooked.id, named.id)

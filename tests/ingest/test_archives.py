@@ -13,9 +13,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import rlm
 from rlm.ingest.escapes import unescaped
 from rlm.world.load import extracting
+from rlm.world.workspace import Workspace
 
 TEXT = "".join(f"line {number} Größe\n" for number in range(20_000))
 
@@ -70,7 +70,7 @@ def test_members_are_documents_and_the_folder_rules_hold_within(load, session, p
     assert sorted(skipped) == ["a!/.env", "a!/blob.bin", "a!/server", "a!/skip.tmp"]
     (match,) = session.search("line 777 ", method="literal").matches
     assert (match.source.rpartition("!/")[2], match.line, match.stale) == ("logs/app.log.1.gz", 778, False)
-    assert session._corpus().documents[0].source.endswith("app.log.1.gz")
+    assert session.corpus().documents[0].source.endswith("app.log.1.gz")
 
 
 def test_an_unchanged_archive_is_not_opened_and_a_changed_one_drops_its_old_members(session, tmp_path):
@@ -166,7 +166,7 @@ def test_a_parser_that_crashes_or_hangs_stops_only_its_file(configure, monkeypat
     monkeypatch.setattr(extracting, "EXTRACT", f"{__name__}:misbehave")
     for name in ("a-hang", "b-crash", "c", "d"):
         (tmp_path / f"{name}.html").write_text(f"<p>{name}</p>")
-    with rlm.World() as world:
+    with Workspace() as world:
         result = world.session("s").load(tmp_path)
     assert [os.path.basename(document.source) for document in result.loaded] == ["c.html", "d.html"]
     assert ["ran over 4 s" in result.errors[0], "crashed" in result.errors[1]] == [True, True]
@@ -186,7 +186,7 @@ def test_a_member_that_is_nested_too_deeply_does_not_stop_the_others(load):
 
 def test_only_what_an_archive_no_longer_holds_leaves_the_session(load, session):
     def held():
-        return sorted(document.source.rpartition("/")[2] for document in session._corpus().documents)
+        return sorted(document.source.rpartition("/")[2] for document in session.corpus().documents)
 
     members = {"a.md": b"1", "b.py": b"2", "inner.tar": tarred({"c.md": b"3"})}
     load("a.tar", tarred(members), include=["*.md", "*.tar"])

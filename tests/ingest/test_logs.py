@@ -57,7 +57,7 @@ def test_a_family_sits_where_its_first_member_was():
 def stored(world, session):
     def load(source):
         session.load([source])
-        return StoredText(world._store, session._corpus().documents[-1])
+        return StoredText(world.store, session.corpus().documents[-1])
 
     return load
 

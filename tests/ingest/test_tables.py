@@ -42,7 +42,7 @@ def load(session, tmp_path):
     def loaded(name, content):
         (tmp_path / name).write_bytes(content)
         session.load(tmp_path / name)
-        corpus = session._corpus()
+        corpus = session.corpus()
         return corpus.text(next(document for document in corpus.documents if name in document.source))
 
     return loaded

@@ -11,6 +11,7 @@ from rlm.ingest.addresses import may_connect
 from rlm.ingest.roots import Roots
 from rlm.world.corpus import quiet
 from rlm.world.load.requests import SourceRequest, load_requested
+from rlm.world.workspace import Workspace
 from tests.ingest.test_archives import zipped
 
 INTERNAL = """127.0.0.1 127.8.8.8 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 0.0.0.0 224.0.0.1
@@ -98,7 +99,7 @@ def test_the_server_checks_the_address_at_every_hop(configure, site):
     allowed, other = site(), site("127.0.0.2")
 
     def load(url):
-        with rlm.World() as world:
+        with Workspace() as world:
             return load_requested(world.session("s"), [SourceRequest("url", url)], Roots(), quiet)
 
     for url in (allowed.url, allowed.url.replace("127.0.0.1", "localhost")):

@@ -8,6 +8,7 @@ import pytest
 import rlm
 from rlm.repl import Repl
 from rlm.world.functions import corpus_functions
+from rlm.world.workspace import Workspace
 
 LEVELS = ["INFO", "INFO", "WARN", "ERROR", "INFO"]
 LOG = "".join(
@@ -163,10 +164,10 @@ else:
 
 @pytest.fixture(scope="module")
 def repls(tmp_path_factory):
-    with rlm.World(home=tmp_path_factory.mktemp("home")) as world:
+    with Workspace(home=tmp_path_factory.mktemp("home")) as world:
         session = world.session("cells")
         session.load([rlm.Text(text, name=name) for name, text in TEXTS.items()])
-        corpus = session._corpus()
+        corpus = session.corpus()
         both = [Repl(backend, corpus_functions(lambda: corpus)) for backend in ("none", "monty")]
         yield both
         for repl in both:

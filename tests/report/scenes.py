@@ -8,6 +8,7 @@ import rlm
 from rlm.report.page import render
 from rlm.runs.spec import Limits, RunSpec
 from rlm.store import runs
+from rlm.world.workspace import Workspace
 from tests.provider import Refuse
 from tests.scripts import cell
 
@@ -19,8 +20,8 @@ HOSTILE = (
 
 
 def page(run="last"):
-    with rlm.World() as world:
-        return render(world._store, run)
+    with Workspace() as world:
+        return render(world.store, run)
 
 
 def words(markup, section=None):
@@ -57,8 +58,8 @@ def family(provider, text="plain"):
 def crowd(count, failing=()):
     """A stored map that died after so many calls, written straight to the store."""
     setup = RunSpec(plan="map", models=dict.fromkeys(("root", "subcall", "bulk"), "m"), limits=Limits())
-    with rlm.World() as world:
-        store, session_id = world._store, world.session("crowd").id
+    with Workspace() as world:
+        store, session_id = world.store, world.session("crowd").id
         run_id = runs.create(store, session_id, "Label each", setup.model_dump_json(), [])
         began = runs.get(store, run_id).created_at
         with store.transaction():

@@ -12,6 +12,7 @@ from PIL import Image
 import rlm
 from benchmarks.harness import CHECKOUT, scratch
 from rlm.report.saving import save
+from rlm.world.workspace import Workspace
 from tests.provider import Provider, Refuse, Say
 from tests.report.browser import chromium
 from tests.scripts import cell
@@ -86,8 +87,8 @@ def main():
         os.environ.update(env | provider.env())
         result = rlm.run(QUESTION, logs(), max_cost=0.25)
         assert result.status == "complete", result.message
-        with rlm.World() as world:
-            save(world._store, result.run_id, str(folder / "report.html"))
+        with Workspace() as world:
+            save(world.store, result.run_id, str(folder / "report.html"))
         with chromium() as browser:
             page = browser.new_page(viewport={"width": 1040, "height": 800})
             page.goto((folder / "report.html").as_uri())

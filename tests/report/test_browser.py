@@ -141,6 +141,6 @@ def test_ten_thousand_calls_keep_the_document_small(visit):
 
 def test_a_call_whose_process_died_is_given_no_duration(visit, world):
     run_id = crowd(2)
-    runs.update_call(world._store, runs.call_ids(world._store, run_id)[1], state="sent", ended_at=None)
+    runs.update_call(world.store, runs.call_ids(world.store, run_id)[1], state="sent", ended_at=None)
     tab = visit(page(run_id))
     assert tab.locator("#rows .track + .number").all_text_contents() == ["1 s", "unknown"]

@@ -9,6 +9,7 @@ from rlm.report.passages import passage
 from rlm.runs.excerpts import head_and_tail
 from rlm.runs.trajectory import trajectory
 from rlm.store import documents, runs
+from rlm.world.workspace import Workspace
 from tests.provider import Refuse, Say
 from tests.report.scenes import HOSTILE, crowd, data, family, page, words
 from tests.scripts import mapping, root
@@ -43,7 +44,7 @@ def test_calls_hang_under_the_turns_and_children_that_made_them(provider, world)
     assert f"Cost: ${result.usage.cost_usd:.4f} of $5.00" in words(markup, "cost")
     assert "Zq7x" not in markup and "<img" not in markup and markup.count("</script>") == 2
     assert f"It burst. {HOSTILE} [masked]" in words(markup, "answer")
-    refused, retry = trajectory(world._store, "last").calls[2:4]
+    refused, retry = trajectory(world.store, "last").calls[2:4]
     assert (retry.retry_of, retry.turns, retry.by_code) == (refused.id, [2], True)
 
 
@@ -61,8 +62,8 @@ def test_a_passage_is_masked_whole_before_it_is_cut_and_highlighted(provider, li
 
     provider.script = lambda seen: json.dumps({"answer": "yes", "quote": quote})
     (cited,) = rlm.run("valve login db?", rlm.Text(f"boot\n{line}\nend\n", "a.log"), plan="lookup").citations
-    with rlm.World() as world:
-        found = passage(world._store, cited)
+    with Workspace() as world:
+        found = passage(world.store, cited)
     assert [(each.number, each.quoted) for each in found.lines if each.quoted] == [(cited.line, marked)]
     assert not re.search("Zq7x|Qk9EWQ", repr([found.quote, found.lines]))
 
@@ -111,7 +112,7 @@ def test_an_unknown_cost_is_not_shown_as_nothing_and_a_deleted_document_leaves_i
     assert "cost unknown" in words(page()) and "of 2,000,000" in words(page(), "cost") and "$" not in words(page())
     assert "at noon" in words(page(), "answer")
 
-    documents.delete(world._store, result.session_id, runs.document_seqs(world._store, result.run_id))
+    documents.delete(world.store, result.session_id, runs.document_seqs(world.store, result.run_id))
     markup = page()
     assert marks(markup) == ["valve burst"] and "at noon" not in words(markup, "answer")
     assert "1 document that the run had has since been deleted" in words(markup, "corpus")
@@ -122,7 +123,7 @@ def test_a_resumed_run_keeps_one_tree_and_leaves_the_wait_off_its_clock(provider
     provider.script = root("FINAL(llm_query_batched(['a', 'b', 'c', 'd']))")
     stopped = rlm.run("?", rlm.Text("text", "a.log"), max_calls=4)
     assert stopped.resume_command in words(page()) and "Partial answer" in words(page())
-    with world._store.transaction() as connection:
+    with world.store.transaction() as connection:
         connection.execute("UPDATE calls SET started_at = started_at - 9000, ended_at = ended_at - 9000")
         connection.execute(
             "UPDATE runs SET resumes = json_set(resumes, '$[0][0]', json_extract(resumes, '$[0][0]') - 9000)"

@@ -14,9 +14,9 @@ LINES = "".join(f"line {n:04}\n" for n in range(1000))
 
 
 def recorded(world):
-    run_id = runs.get(world._store, "last").id
-    names = {each.seq: each.source for each in documents.by_seq(world._store, runs.document_seqs(world._store, run_id))}
-    return {(names[row.document], row.use): row.spans for row in runs.reads(world._store, run_id)}
+    run_id = runs.get(world.store, "last").id
+    names = {each.seq: each.source for each in documents.by_seq(world.store, runs.document_seqs(world.store, run_id))}
+    return {(names[row.document], row.use): row.spans for row in runs.reads(world.store, run_id)}
 
 
 @pytest.mark.slow
@@ -45,7 +45,7 @@ def test_each_way_of_reading_is_told_apart_and_seen_while_the_run_goes_on(provid
 
 def test_a_range_of_the_joined_context_is_split_among_its_documents(session):
     session.load([rlm.Text("0123456789", "a"), rlm.Text("abcdefghij", "b")])
-    corpus = session._corpus()
+    corpus = session.corpus()
     pieces = [corpus.read(each.id, start, end) for each, start, end in corpus.joined_ranges(17, 35)]
     assert (corpus.read_joined(17, 35), pieces) == ("789\n\n=== b ===\nabc", ["789", "abc"])
 

@@ -50,16 +50,16 @@ def test_a_file_that_cannot_or_must_not_be_written_is_refused_untouched(mapped, 
         "in.html/run.html": "Not a directory",
         "x" * 300: "too long",
         ".": "is a folder",
-        world._store.path("world.db"): "own store",
+        world.store.path("world.db"): "own store",
     }
     for name, cause in causes.items():
         with pytest.raises(UsageError, match=cause):
-            save(world._store, "last", str(tmp_path / name))
+            save(world.store, "last", str(tmp_path / name))
 
-    documents.delete(world._store, mapped.session_id, runs.document_seqs(world._store, mapped.run_id))
+    documents.delete(world.store, mapped.session_id, runs.document_seqs(world.store, mapped.run_id))
     with pytest.raises(UsageError, match="deleted sources"):
-        save(world._store, "last", str(tmp_path / "in.html"))
+        save(world.store, "last", str(tmp_path / "in.html"))
     assert contents(tmp_path) == before
     for _ in range(2):
-        save(world._store, "last", str(tmp_path / "run.html"))
+        save(world.store, "last", str(tmp_path / "run.html"))
     assert contents(tmp_path).keys() - before.keys() == {"run.html"}

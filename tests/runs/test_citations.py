@@ -47,7 +47,7 @@ def test_a_pdf_citation_has_its_page_and_the_stored_words(session, tmp_path):
     (tmp_path / "a.pdf").write_bytes(samples.pdf([["Cover"], *samples.REPORT]))
     (tmp_path / "b.txt").write_text("They will re-sign today.")
     session.load([str(tmp_path)])
-    citations = Citations(session._corpus())
+    citations = Citations(session.corpus())
     quote = "the well-\nknown lighthouse will stay open, although its mainte-\nnance costs"
     citation = citations.add(quote)
     assert (citation.page, citation.location) == (2, "page 2")

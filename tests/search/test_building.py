@@ -37,7 +37,7 @@ def small_shards(monkeypatch):
 
 
 def assert_indexed_exactly_once(session):
-    hits = sorted(session._corpus().search("request", limit=1000).hits, key=lambda hit: hit.start)
+    hits = sorted(session.corpus().search("request", limit=1000).hits, key=lambda hit: hit.start)
     assert "".join(hit.text for hit in hits) == LOG
     assert [hit.line for hit in hits] == [LOG.count("\n", 0, hit.start) + 1 for hit in hits]
 

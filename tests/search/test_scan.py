@@ -47,7 +47,7 @@ def test_grep_counts_lines_as_plain_python_does(session, words, pattern):
     session.load(rlm.Text(text))
     lines = text.removesuffix("\n").split("\n")
     expected = [number for number, line in enumerate(lines, 1) if re.search(pattern or "^", line)]
-    found = session._corpus().grep(Pattern(pattern or "^", ignore_case=False), limit=50)
+    found = session.corpus().grep(Pattern(pattern or "^", ignore_case=False), limit=50)
     assert (found.total, [hit.line for hit in found.hits]) == (len(expected), expected[:50])
     assert all(hit.text == text[hit.start : hit.end] and hit.text in lines[hit.line - 1] for hit in found.hits)
 
@@ -80,7 +80,7 @@ def test_counting_by_a_group_and_paging_agree_with_plain_python(session, monkeyp
     monkeypatch.setattr(scan, "_BATCH_BYTES", 50_000)
     text = sample(3, [*WORDS[:-1], "٣"], 120_000)
     session.load(rlm.Text(text))
-    corpus = session._corpus()
+    corpus = session.corpus()
     for pattern in (r"(?P<word>ok|語)(\n)?", r"\n(?P<word>\d+)"):
         counter = scan.Scan(corpus.store, Pattern(pattern, ignore_case=False))
         expected = list(re.finditer(pattern, text))

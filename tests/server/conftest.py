@@ -9,10 +9,10 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
-import rlm
 from rlm.ingest.roots import Roots
 from rlm.server.app import build
 from rlm.server.dispatch import Dispatcher
+from rlm.world.workspace import Workspace
 
 
 class ToolFailed(Exception):
@@ -62,7 +62,7 @@ def connect(tmp_path, monkeypatch):
 
         def connected(target=None, *, roots=(), remote=False, underscores=False, **options):
             if target is None:
-                world = stack.enter_context(rlm.World())
+                world = stack.enter_context(Workspace())
                 dispatcher = Dispatcher(
                     world, Roots(roots, anywhere=not remote), remote=remote, underscores=underscores
                 )

@@ -7,6 +7,7 @@ from rlm.errors import StoreError
 from rlm.search import background, building
 from rlm.world import paged
 from rlm.world.corpus import quiet
+from rlm.world.workspace import Workspace
 
 LOG = "".join(f"request {number} was {'refused' if number % 500 == 0 else 'served'}\n" for number in range(6000))
 
@@ -78,11 +79,11 @@ def test_a_search_during_the_build_says_how_much_it_covers(agent, gate):
 
 
 def test_closing_the_world_stops_the_build_and_keeps_its_work(gate):
-    with rlm.World() as world:
+    with Workspace() as world:
         start_building(world.session("logs"), gate)
     assert not builders()
     seen = []
-    with rlm.World() as world:
+    with Workspace() as world:
         found = world.session("logs").search("refused", progress=lambda label, done, total: seen.append(done))
     assert found.total_matches == 12
     assert seen[0] > len(LOG) / 2

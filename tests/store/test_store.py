@@ -12,6 +12,7 @@ import rlm
 from rlm.store import blobs, database, documents, sessions
 from rlm.store.migrations import MIGRATIONS
 from rlm.store.text import StoredText
+from rlm.world.workspace import Workspace
 
 PIECES = st.lists(
     st.tuples(st.sampled_from(["a", "é", "語", "😀", "\n", "line\n", "\r"]), st.integers(1, 40_000)), max_size=8
@@ -27,7 +28,7 @@ def stored(store, text, block=50_000):
 @given(PIECES, st.integers(1000, 200_000), st.data())
 def test_any_range_and_line_reads_as_in_plain_python(world, pieces, block, data):
     text = "".join(piece * count for piece, count in pieces)
-    reader = stored(world._store, text, block)
+    reader = stored(world.store, text, block)
     lines = text.split("\n")
     assert reader.document.hash == hashlib.sha256(text.encode()).hexdigest()
     assert (reader.document.chars, reader.document.lines) == (len(text), len(lines) - (lines[-1] == ""))
@@ -62,11 +63,11 @@ def test_a_new_home_is_private(tmp_path):
 def test_an_older_store_is_migrated_and_keeps_its_data(tmp_path, monkeypatch):
     with monkeypatch.context() as older:
         older.setattr(database, "MIGRATIONS", MIGRATIONS[:1])
-        with rlm.World(tmp_path) as world:
+        with Workspace(tmp_path) as world:
             doc_id = world.session("old").load(rlm.Text("kept")).loaded[0].doc_id
-    with rlm.World(tmp_path) as world:
+    with Workspace(tmp_path) as world:
         assert world.session("old").peek(doc_id).content == "kept"
-        assert world._store.row("PRAGMA user_version") == (len(MIGRATIONS),)
+        assert world.store.row("PRAGMA user_version") == (len(MIGRATIONS),)
 
 
 def test_a_store_from_a_newer_version_is_refused_untouched(cli, home):
@@ -92,7 +93,7 @@ def test_a_full_disk_stores_nothing(cli, home, tmp_path):
     assert done.returncode == 1
     assert "disk is full" in done.stderr
     assert os.listdir(home / "world" / "incoming") == []
-    with rlm.World() as world:
+    with Workspace() as world:
         assert world.sessions().sessions == []
 
 
@@ -100,5 +101,5 @@ def test_processes_that_start_together_share_one_session(home):
     code = "import sys, rlm.store.sessions as s; s.ensure(s.Store(sys.argv[1]), 'x', named=True)"
     processes = [subprocess.Popen([sys.executable, "-c", code, home / "world"]) for _ in range(6)]
     assert [process.wait() for process in processes] == [0] * 6
-    with rlm.World() as world:
+    with Workspace() as world:
         assert [session.name for session in world.sessions().sessions] == ["x"]

@@ -81,7 +81,7 @@ def test_a_deleted_document_leaves_search(world, session):
 
 def test_any_slice_of_the_joined_corpus_is_right(session):
     session.load([rlm.Text("alpha", "a"), rlm.Text("", "b"), rlm.Text("語\n", "c")])
-    corpus, whole = session._corpus(), "=== a ===\nalpha\n\n=== b ===\n\n\n=== c ===\n語\n"
+    corpus, whole = session.corpus(), "=== a ===\nalpha\n\n=== b ===\n\n\n=== c ===\n語\n"
     assert corpus.joined_chars == len(whole)
     for start in range(len(whole) + 2):
         for end in range(len(whole) + 2):
@@ -93,7 +93,7 @@ def test_any_slice_of_the_joined_corpus_is_right(session):
 )
 def test_rows_of_a_table(session, text):
     session.load(rlm.Text(text))
-    corpus = session._corpus()
+    corpus = session.corpus()
     assert read_rows(corpus.text(corpus.documents[0]), 0) == (
         [{"id": "1", "note": "a\nb"}, {"id": "2", "note": "c"}],
         None,

@@ -21,8 +21,8 @@ from rlm.world.code.files import Privacy, checked_path, shown
 from rlm.world.code.output import INLINE_CHARS, Transcript, cost, digest
 from rlm.world.code.repls import Repls
 from rlm.world.corpus import Corpus
-from rlm.world.results import Reply, Result
-from rlm.world.session import Session
+from rlm.world.results import ExecResult, Outcome
+from rlm.world.scope import Scope
 
 MOST_COMMANDS = 20
 MOST_FILES = 200
@@ -32,27 +32,6 @@ MOST_SECONDS = 3600
 _PYTHON = ("python", "py")
 _LEAST_SHARE = 120
 _NEXT = "Output is a digest. Read it all with rlm.docs.peek, or rlm.search.query with doc_ids, using its doc_id."
-
-
-class Outcome(Result):
-    language: str
-    output: str
-    exit_code: int
-    """0 or 1 for a Python cell."""
-    timed_out: bool
-    truncated: bool
-    doc_id: str | None
-    """The handle of the whole output, when it was cut."""
-    total_chars: int
-
-
-class ExecResult(Reply):
-    """One command's outcome is at the top. Those of several are in `results`, under the first failure's exit code."""
-
-    output: str
-    exit_code: int
-    doc_id: str | None
-    results: list[Outcome]
 
 
 @dataclass(frozen=True)
@@ -65,7 +44,7 @@ class _Command:
 
 @dataclass(frozen=True)
 class _Request:
-    session: Session
+    session: Scope
     commands: list[_Command]
     named: list[Document]
     paths: list[tuple[str, str]]
@@ -90,7 +69,7 @@ class CodeRunner:
 
     async def run(
         self,
-        session: Session,
+        session: Scope,
         commands: Sequence[tuple[str, str]],
         *,
         doc_ids: Sequence[str],
@@ -134,7 +113,7 @@ class CodeRunner:
 
     def _check(
         self,
-        session: Session,
+        session: Scope,
         commands: Sequence[tuple[str, str]],
         doc_ids: Sequence[str],
         paths: Sequence[str],
@@ -158,7 +137,7 @@ class CodeRunner:
         return _Request(
             session,
             checked,
-            [session._document(doc_id) for doc_id in dict.fromkeys(doc_ids)],
+            [session.document(doc_id) for doc_id in dict.fromkeys(doc_ids)],
             [checked_path(path, self._allowed, self._privacy) for path in dict.fromkeys(paths)],
             toolbox,
             _share(checked, max_chars),
@@ -203,7 +182,7 @@ class CodeRunner:
 
     def _corpus(self, request: _Request) -> Corpus:
         """The current documents, and any other that the call names, such as a stored output."""
-        current = request.session._corpus()
+        current = request.session.corpus()
         others = {document.seq for document in request.named}.difference(current.seqs)
         return Corpus(self._store, request.session.id, sorted({*current.seqs, *others})) if others else current
 

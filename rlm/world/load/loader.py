@@ -21,7 +21,6 @@ from rlm.search.index import Progress
 from rlm.store import archives, blobs, documents
 from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import Document, Draft
-from rlm.world.bulk import seldom_collected
 from rlm.world.load.sources import STDIN, Loaded, Text
 from rlm.world.results import Skipped
 
@@ -158,7 +157,6 @@ class Loader:
             self.skip(source, skip.as_gap())
         self._tick()
 
-    @seldom_collected()
     def files(self, found: Iterable[Found]) -> None:
         loaded, known = self._loaded, self._known
         for number, (path, status, named) in enumerate(found):

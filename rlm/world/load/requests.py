@@ -16,7 +16,7 @@ from rlm.search.patterns import Pattern
 from rlm.world.load.loader import Loader
 from rlm.world.load.sources import Text
 from rlm.world.results import LoadResult
-from rlm.world.session import Session
+from rlm.world.scope import Scope
 
 SOURCE_TYPES = ("file", "directory", "glob", "inline", "url")
 
@@ -39,10 +39,10 @@ class SourceRequest:
         return self.type != "inline" or bool(self.name)
 
 
-def load_requested(session: Session, requests: Sequence[SourceRequest], roots: Roots, progress: Progress) -> LoadResult:
+def load_requested(session: Scope, requests: Sequence[SourceRequest], roots: Roots, progress: Progress) -> LoadResult:
     # Compiled first, as a bad regex must change nothing.
     wanted = [_path_rule(request) for request in requests]
-    with session._loader(None, progress) as loader:
+    with session.loader(None, progress) as loader:
         for number, (request, rule) in enumerate(zip(requests, wanted, strict=True)):
             loader.tokens = request.token_count_hint
             try:
@@ -52,7 +52,7 @@ def load_requested(session: Session, requests: Sequence[SourceRequest], roots: R
         return loader.finish().result(session.id)
 
 
-def _load(loader: Loader, session: Session, request: SourceRequest, rule: Callable[[str], bool], roots: Roots) -> None:
+def _load(loader: Loader, session: Scope, request: SourceRequest, rule: Callable[[str], bool], roots: Roots) -> None:
     path = request.path or request.url
     if request.type not in SOURCE_TYPES:
         raise UsageError(f'Unknown source type "{request.type}". Use one of {", ".join(SOURCE_TYPES)}.')
@@ -63,14 +63,14 @@ def _load(loader: Loader, session: Session, request: SourceRequest, rule: Callab
     if not path:
         raise UsageError(f"Source of type {request.type} missing path. Give it as path.")
     if is_url(path):
-        return loader.url(path, session._settings.urls.allow_private)
+        return loader.url(path, session.settings.urls.allow_private)
     if request.type == "url":
         raise UsageError("That is not an http or https URL. For a file, use the type file.")
 
     if request.type == "glob" and request.recursive and "**" not in path:
         path = os.path.join(os.path.dirname(path), "**", os.path.basename(path))
     filters = Filters(recursive=request.recursive, wanted=rule, roots=roots, pipes=False)
-    finder = loader.finder = Finder(filters, avoid=session._store.folder)
+    finder = loader.finder = Finder(filters, avoid=session.store.folder)
     # Before looking, so that an error tells nothing of what lies outside. The steps are those of `locate`.
     spelled = path if "\0" in path else os.path.expanduser(path)
     whole = os.path.normpath(os.path.join(roots.project, spelled))

@@ -9,7 +9,6 @@ from rlm.errors import UsageError
 from rlm.ingest.paths import Filters, locate
 from rlm.ingest.skips import GAPS
 from rlm.store.documents import Document
-from rlm.world.bulk import seldom_collected
 from rlm.world.results import LoadedDocument, LoadResult, Skipped, estimate_tokens
 
 STDIN = "-"
@@ -76,8 +75,7 @@ class Loaded:
         ]
 
     def result(self, session_id: str) -> LoadResult:
-        with seldom_collected():
-            loaded = list(map(describe, self.documents))
+        loaded = list(map(describe, self.documents))
         return LoadResult(
             session_id=session_id,
             loaded=loaded,

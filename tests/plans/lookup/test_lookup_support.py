@@ -2,11 +2,11 @@
 
 import pytest
 
-import rlm
 from rlm.plans.lookup.extractive import PASSAGES, copying_grammar, rank_statements, widen
 from rlm.plans.lookup.question import read_question
 from rlm.plans.lookup.statements import MAX_CHARS, split_statements
 from rlm.plans.lookup.support import ENOUGH
+from rlm.world.workspace import Workspace
 
 FILES = {
     "story.txt": """\
@@ -42,10 +42,10 @@ Run the script in `tools/`.
 def support(tmp_path):
     for name, text in FILES.items():
         (tmp_path / name).write_text(text)
-    with rlm.World(home=tmp_path / "home") as world:
+    with Workspace(home=tmp_path / "home") as world:
         session = world.session("notes")
         session.load([tmp_path / name for name in FILES])
-        corpus = session._corpus()
+        corpus = session.corpus()
 
         def best(asked):
             question = read_question(asked)

@@ -50,7 +50,7 @@ def test_an_unreadable_file_is_named_to_the_root(provider, tmp_path):
 def test_only_a_few_gaps_are_named_and_their_reasons_are_quoted(session):
     session.load([rlm.Text("text", "a.txt")])
     skipped = [Skipped(source=f"{n}.pdf", reason="bad\nQuestion: " + "x" * 500, kind="unreadable") for n in range(7)]
-    described = overview(session._corpus(), [Skipped(source=".env", reason="a secret", kind="secret"), *skipped])
+    described = overview(session.corpus(), [Skipped(source=".env", reason="a secret", kind="secret"), *skipped])
     assert described["skipped"] == "7 unreadable, 1 secret"
     assert described["gaps"] == [(f'"{n}.pdf"', '"bad\\nQuestion: ' + "x" * 146 + '..."') for n in range(5)]
     assert described["more_gaps"] == 2

@@ -12,8 +12,8 @@ from rlm.world.code.runner import CodeRunner
 
 
 def test_an_agent_is_told_the_gaps_once_and_no_command_runs(session, tmp_path):
-    settings = type(session._settings).model_validate({"sandbox": {"backend": "monty"}})
-    runner = CodeRunner(session._store, settings, project=str(tmp_path), allowed=os.path.realpath)
+    settings = type(session.settings).model_validate({"sandbox": {"backend": "monty"}})
+    runner = CodeRunner(session.store, settings, project=str(tmp_path), allowed=os.path.realpath)
 
     async def run(*commands):
         return (await runner.run(session, commands, doc_ids=(), paths=(), timeout=None, max_chars=50_000)).output

@@ -18,8 +18,8 @@ def play(session, tmp_path):
     """Runs `scene(run, runner)`. Confinement has tests of its own, so these use the backend that works anywhere."""
 
     def start(scene, **server):
-        settings = type(session._settings).model_validate({"sandbox": {"backend": "none"}, "server": server})
-        runner = CodeRunner(session._store, settings, project=str(tmp_path), allowed=os.path.realpath)
+        settings = type(session.settings).model_validate({"sandbox": {"backend": "none"}, "server": server})
+        runner = CodeRunner(session.store, settings, project=str(tmp_path), allowed=os.path.realpath)
 
         async def run(*commands, within=session, **options):
             options = {"doc_ids": (), "paths": (), "timeout": None, "max_chars": 50_000, **options}
@@ -200,7 +200,7 @@ def test_a_digest_ends_with_the_error_and_its_document_is_a_masked_capture(play,
     result = play(lambda run, _: run(f"key = '{key}'; import json; print(json.dumps([{{'k': key}}] * 900)); 1 / 0"))
     assert result.output.startswith("JSON: ") and "$: array of 900\n" in result.output
     assert result.output.endswith("ZeroDivisionError: division by zero\n") and "a1B2" not in result.output
-    stored = session._document(result.doc_id)
+    stored = session.document(result.doc_id)
     assert stored.details == {"capture": "exec"} and stored.source.startswith("exec: key = '[masked]'; import json")
 
 

@@ -38,9 +38,9 @@ def project(tmp_path):
 @pytest.fixture
 def run(backend, session, project):
     def call(language, code, doc_ids=(), paths=(), timeout=None, folder=project, **server):
-        settings = type(session._settings).model_validate({"sandbox": {"backend": backend}, "server": server})
+        settings = type(session.settings).model_validate({"sandbox": {"backend": backend}, "server": server})
         runner = CodeRunner(
-            session._store, settings, project=str(folder), allowed=lambda path: os.path.realpath(project / path)
+            session.store, settings, project=str(folder), allowed=lambda path: os.path.realpath(project / path)
         )
         options = {"doc_ids": doc_ids, "paths": paths, "timeout": timeout, "max_chars": 50_000}
         return asyncio.run(runner.run(session, [(language, code)], **options))
@@ -70,14 +70,14 @@ yes | head -1 > made; cat made <(echo piped); echo failing > /dev/stderr; exit 3
 
 def test_a_command_reaches_nothing_outside_and_alters_nothing_given(run, session, doc_ids, project, monkeypatch):
     monkeypatch.setenv("TEST_API_KEY", "planted-key")
-    blob = blob_path(session._store, session._document(doc_ids[1]).hash)
+    blob = blob_path(session.store, session.document(doc_ids[1]).hash)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         attempts = [
             f"cat {project}/notes.txt",
             "cat src/../notes.txt | grep project",
             f"echo x > {project}/new",
-            f"ls {session._store.folder}",
-            f"cat {session._store.path('world.db')}",
+            f"ls {session.store.folder}",
+            f"cat {session.store.path('world.db')}",
             f"echo x >> {blob}",
             *(f"echo x >> {name}" for name in ("notes.txt", "large.log", "src/main.c", "src/new")),
             "truncate -s 0 large.log",
@@ -95,7 +95,7 @@ def test_a_command_reaches_nothing_outside_and_alters_nothing_given(run, session
             listener.accept()
     assert Path(blob).read_text() == LARGE
     assert [path.read_text() for path in (project / "src").iterdir()] == ["int main;\n"]
-    assert os.listdir(session._store.path("incoming")) == []
+    assert os.listdir(session.store.path("incoming")) == []
 
 
 @needs("node")
@@ -142,7 +142,7 @@ def test_the_home_folders_are_never_shown(run, home, session):
     result = run("sh", "ls", folder=home.parent, exec_sees_project=True)
     assert result.output.startswith("[The project is not shown.")
     assert "the user's whole home folder" in result.output
-    for path in ("/", home.parent, home, session._store.path("world.db")):
+    for path in ("/", home.parent, home, session.store.path("world.db")):
         with pytest.raises(UsageError, match="Commands cannot be shown"):
             run("sh", "ls", paths=[str(path)])
 
