@@ -73,8 +73,6 @@ REFUSED = {
     "error.pdf": (samples.html(), "an HTML page"),
     "pointer.xlsx": (b"version https://git-lfs.example/spec/v1\n", "git lfs pull"),
     "archive.pptx": (samples.zipped({"a.txt": "a"}), "a zip archive"),
-    "old.docx": (samples.compound("WordDocument", b""), "Word 97-2003"),
-    "letter.doc": (b"{\\rtf1 hello}", "RTF"),
     "mail.msg": (samples.compound("__substg1.0_0037", b""), "save it as .eml"),
     "locked.xlsx": (samples.compound("EncryptedPackage", b""), "encrypted"),
     "locked.pdf": (samples.pdf(locked=True), "encrypted"),

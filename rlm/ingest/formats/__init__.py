@@ -4,44 +4,14 @@ import re
 from collections.abc import Callable
 
 from rlm.ingest import encodings
+from rlm.ingest.formats.registry import EXTENSIONS, FORMATS, UNREAD
 from rlm.ingest.skips import Skip
 
-_PDF, _ZIP, _OLE, _RTF = b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf"
-_SIGNATURES = (_PDF, _ZIP, _OLE, _RTF)
-_TEXTUAL = {
-    **dict.fromkeys(("html", "htm", "xhtml"), "html"),
-    **dict.fromkeys(("eml", "mht", "mhtml"), "eml"),
-    "ipynb": "ipynb",
-}
-_SHEETS = {"xls", "xlsx", "xlsm", "xlsb", "ods"}
-_PAGED = {"pdf", "docx", "docm", "pptx", "pptm", "ppsx", "epub"}
-_UNREAD = {
-    "doc": ("a Word 97-2003 document", ".docx"),
-    "ppt": ("a PowerPoint 97-2003 presentation", ".pptx"),
-    "msg": ("an Outlook message", ".eml"),
-    "pst": ("an Outlook mailbox", ".eml files"),
-    "rtf": ("an RTF document", ".docx"),
-    "odt": ("an OpenDocument text", ".docx"),
-    "odp": ("an OpenDocument presentation", ".pptx"),
-    "pages": ("a Pages document", ".docx"),
-    "numbers": ("a Numbers workbook", ".xlsx"),
-    "wpd": ("a WordPerfect document", ".docx"),
-    "xps": ("an XPS document", ".pdf"),
-    "djvu": ("a DjVu document", ".pdf"),
-    "mobi": ("a Kindle book", ".epub"),
-    "azw3": ("a Kindle book", ".epub"),
-}
-_EXTENSIONS = frozenset({*_TEXTUAL, *_SHEETS, *_PAGED, *_UNREAD})
-_MAIN_PARTS = {
-    "word/document.xml": "docx",
-    "word/document2.xml": "docx",
-    "ppt/presentation.xml": "pptx",
-    "xl/workbook.xml": "xlsx",
-    "xl/workbook.bin": "xlsb",
-    "meta-inf/container.xml": "epub",
-}
-_OPEN_DOCUMENTS = {b"spreadsheet": "ods", b"text": "odt", b"presentation": "odp"}
-_OLE_STREAMS = {"WordDocument": "doc", "PowerPoint Document": "ppt", "__substg1.0_": "msg", "Workbook": "xls"}
+_ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_SIGNATURE = re.compile(
+    b"|".join(b"(?P<%s>%s)" % (name.encode(), each.signature) for name, each in FORMATS.items() if each.signature),
+    re.DOTALL,
+)
 _HTML = r"(?is)\s*(?:<\?xml[^>]*>\s*)?(?:<!--.{0,2000}?-->\s*){0,3}<(?:!doctype html|html|head|body|table|meta|div)\b"
 
 
@@ -49,77 +19,78 @@ def identify(name: str, head: bytes, zip_names: Callable[[], list[str]]) -> str 
     """None for plain text, other binaries and ordinary archives. Raises Skip for a document that cannot be read."""
     _, dot, extension = name.rpartition(".")
     extension = extension.lower() if dot else ""
-    if extension not in _EXTENSIONS and not head.startswith(_SIGNATURES):
-        return None
-    found = _by_signature(extension, head, zip_names) if head.startswith(_SIGNATURES) else _by_name(extension, head)
-    if found in _UNREAD:
-        what, remedy = _UNREAD[found]
+    if signed := _SIGNATURE.match(head):
+        return signed.lastgroup
+    if head.startswith(_ZIP):
+        return _zipped(extension, head, zip_names())
+    if head.startswith(_OLE):
+        return _compound(extension, head)
+    if extension in EXTENSIONS or extension in UNREAD:
+        return _by_name(extension, head)
+    return None
+
+
+def _refuse_unread(extension: str) -> None:
+    if extension in UNREAD:
+        what, remedy = UNREAD[extension]
         raise Skip("unreadable", f"{what}, which rlm does not read; save it as {remedy}")
-    return found
-
-
-def _by_signature(extension: str, head: bytes, zip_names: Callable[[], list[str]]) -> str | None:
-    if head.startswith(_PDF):
-        return "pdf"
-    if head.startswith(_RTF):
-        return "rtf"
-    return _zipped(extension, head, zip_names()) if head.startswith(_ZIP) else _compound(extension, head)
 
 
 def _zipped(extension: str, head: bytes, names: list[str]) -> str | None:
-    parts = {name.lower().replace("\\", "/") for name in names}
-    for part, format in _MAIN_PARTS.items():
-        if part in parts:
-            return format
-    for kind, format in _OPEN_DOCUMENTS.items():
-        if b"mimetypeapplication/vnd.oasis.opendocument." + kind in head[:128]:
-            return format
-    if extension in _UNREAD or (extension == "ods" and "content.xml" in parts):
-        return extension
-    if extension in _PAGED or extension in _SHEETS:
-        raise Skip("unreadable", f"named .{extension}, but a zip archive with no such document in it; rename it .zip")
-    return None
+    # Word's online editor calls its main part document2.xml.
+    parts = {name.lower().replace("\\", "/").replace("document2.xml", "document.xml") for name in names}
+    for name, format in FORMATS.items():
+        if format.part and (format.part in parts or b"mimetype" + format.part.encode() in head[:128]):
+            return name
+    _refuse_unread(extension)
+    named = EXTENSIONS.get(extension)
+    if named is None or FORMATS[named].textual:
+        return None
+    if "opendocument" in FORMATS[named].part and "content.xml" in parts:
+        return named
+    raise Skip("unreadable", f"named .{extension}, but a zip archive with no such document in it; rename it .zip")
 
 
 def _compound(extension: str, head: bytes) -> str | None:
     """Office's older container also wraps newer files that have a password. Its directory may lie past the head."""
-    if "EncryptedPackage".encode("utf-16-le") not in head:
-        found = [format for stream, format in _OLE_STREAMS.items() if stream.encode("utf-16-le") in head]
-        # One document can embed another, so of several the name picks.
-        if found and extension not in found:
-            return found[0]
-        if extension in _UNREAD:
-            return extension
-        if extension in _SHEETS:
-            return "xls"
-        if extension not in _PAGED:
-            return None
-        raise Skip("unreadable", f"encrypted, or in an older format than .{extension}; save it anew with no password")
-    raise Skip("unreadable", "encrypted; save a copy without the password")
+    if "EncryptedPackage".encode("utf-16-le") in head:
+        raise Skip("unreadable", "encrypted; save a copy without the password")
+    found = [name for name, format in FORMATS.items() if format.stream and format.stream.encode("utf-16-le") in head]
+    named = EXTENSIONS.get(extension)
+    # One document can embed another, so of several the name picks.
+    if found:
+        return named if named in found else found[0]
+    _refuse_unread(extension)
+    if named is None or FORMATS[named].textual:
+        return None
+    if FORMATS[named].stream:
+        return named
+    if FORMATS[named].sheets:
+        return "xls"
+    raise Skip("unreadable", f"encrypted, or in an older format than .{extension}; save it anew with no password")
 
 
 def _by_name(extension: str, head: bytes) -> str | None:
+    named = EXTENSIONS.get(extension)
+    format = FORMATS[named] if named else None
     if not head:
-        if extension in _PAGED or extension in _SHEETS or extension == "ipynb":
+        if format and (format.sheets or named == "ipynb" or not (format.textual or format.shared_name)):
             raise Skip("unreadable", f"named .{extension}, but empty (0 bytes)")
         return None
-    if extension == "pdf" and _PDF in head[:1024]:
-        return "pdf"
+    if named == "pdf" and b"%PDF-" in head[:1024]:
+        return named
     encoding = encodings.declared(head)
     if not (encoding or "").startswith(("utf-16", "utf-32")) and (kind := encodings.binary_kind(head)):
-        if kind in ("gzip", "xz"):
-            return None
-        if extension in _UNREAD:
-            return extension
+        _refuse_unread(extension)
         actual = "damaged or of another format" if kind == "binary" else f"a {kind} file"
         raise Skip("unreadable", f"named .{extension}, but {actual}")
     text = head[:8192].decode(encoding or "latin-1", "replace").lstrip("\ufeff")
     if text.startswith("version https://git-lfs"):
         raise Skip("unreadable", "a Git LFS pointer, not the document itself; run git lfs pull")
-    if extension in _TEXTUAL:
-        return _TEXTUAL[extension]
+    if format and format.textual:
+        return named
     is_html = re.match(_HTML, text) is not None
-    if extension in _PAGED:
+    if format and not format.shared_name:
         actual, remedy = ("an HTML page", "html") if is_html else ("plain text", "txt")
         raise Skip(
             "unreadable", f"named .{extension}, but {actual} (a failed download?); to read it, name it .{remedy}"

@@ -8,20 +8,8 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from rlm.ingest.formats.output import Output
+from rlm.ingest.formats.registry import FORMATS
 from rlm.ingest.skips import Skip
-
-# Imported on use, so that a worker loads only the parsers that its files need.
-_READERS = {
-    "pdf": "pdf",
-    "docx": "word",
-    "pptx": "slides",
-    "xlsx": "xlsx",
-    **dict.fromkeys(("xls", "xlsb", "ods"), "workbooks"),
-    "html": "html",
-    "epub": "epub",
-    "ipynb": "notebooks",
-    "eml": "mail",
-}
 
 
 def extract(path: str, format: str, out: str, encoding: str | None) -> dict[str, Any]:
@@ -38,7 +26,7 @@ def extract(path: str, format: str, out: str, encoding: str | None) -> dict[str,
 
 def read_into(output: Output, path: str, format: str, encoding: str | None) -> None:
     try:
-        import_module(f"rlm.ingest.formats.{_READERS[format]}").read(path, output, encoding)
+        import_module(f"rlm.ingest.formats.{FORMATS[format].reader}").read(path, output, encoding)
     except Skip as skip:
         raise skip.as_gap() from None
     except MemoryError:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rlm.errors import UsageError
+from rlm.ingest.formats.registry import FORMATS
 from rlm.ingest.formats.sheets import HEADING
 from rlm.ingest.tables.columns import folded, listed, nearest
 from rlm.ingest.tables.delimited import DelimitedTable
@@ -29,7 +30,8 @@ class Sheet(DelimitedTable):
 
 
 def is_workbook(text: StoredText) -> bool:
-    return text.document.details.get("format") in ("xlsx", "xls", "xlsb", "ods")
+    format = FORMATS.get(text.document.details.get("format", ""))
+    return format is not None and format.sheets
 
 
 def read_sheets(text: StoredText) -> list[Sheet]:
