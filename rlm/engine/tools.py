@@ -19,6 +19,7 @@ from rlm.runs.journal import Journal
 
 Tools = Mapping[str, Callable[..., Any]]
 
+# Do not add to these: a program whose tool has the name of a later built-in keeps working, since the tool hides it.
 _TAKEN = frozenset(
     {"context", "docs", "search", "grep", "chunks", "rank", "patterns", "cite", "answer"}
     | {"llm_query", "llm_query_batched", "llm_map", "rlm_query", "rlm_query_batched"}
@@ -42,7 +43,7 @@ def describe_tools(tools: Tools) -> dict[str, str]:
         except ValueError:
             signature = "(...)"
         about = " ".join((inspect.getdoc(function) or "").split())[:1000]
-        described[name] = f"`{name}{signature}`{': ' * bool(about)}{about}"
+        described[name] = f"`{name}{signature}`: {about}" if about else f"`{name}{signature}`"
     return described
 
 

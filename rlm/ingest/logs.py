@@ -10,25 +10,19 @@ from rlm.store.text import StoredText
 T = TypeVar("T")
 
 
-def _either(words: Iterable[str], step: int = 1) -> str:
-    """A regex for any of the words, which a step of -1 spells backwards."""
-    return "(?:" + "|".join(re.escape(word[::step]) for word in words) + ")"
+def _either(words: Iterable[str]) -> str:
+    return "(?:" + "|".join(map(re.escape, words)) + ")"
 
 
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 _ENDINGS = (".log", ".out", ".err", ".jsonl", ".ndjson")
+_ROTATED_ENDINGS = (*_PACKED, *_ENDINGS, ".old")
 _LOG_WORDS = ("log", "log.txt", "log.json")
 _SYSTEM_LOGS = ("syslog", "messages", "secure", "maillog", "cron", "debug", "dmesg", "stdout", "stderr", "mail.info")
 _LIVE = re.compile(rf"(?:.*[._])?{_either(_LOG_WORDS)}|.+{_either(_ENDINGS)}|{_either(_SYSTEM_LOGS)}", re.IGNORECASE)
 _DAY = r"(?:19|20)\d\d(?:[-_.]?(?:0[1-9]|1[0-2])[-_.]?[0-3]\d|-(?:0[1-9]|1[0-2]))"
 _ROTATION = rf"(?:[-_.](?P<date>(?:{_DAY}|1\d{{9}})(?:[-_.T:]?\d{{1,13}}(?!\d)){{0,5}})|\.(?P<number>\d{{1,4}}|old))"
 _SUFFIXED = re.compile(rf"(?P<stem>.+?){_ROTATION}(?P<ending>(?i:{_either(_ENDINGS)}))?")
-# A loose test of the name spelled backwards, so that an ordinary name fails at its first characters.
-_MAY_BE_ROTATED = re.compile(
-    rf"(?=\d|dlo|{_either(_PACKED, -1)}){_either(_PACKED, -1)}?+(?:[-_.T:\d]++|dlo\.)?+"
-    rf"(?i:{_either(_LOG_WORDS + _ENDINGS + _SYSTEM_LOGS, -1)})"
-    rf"|{_either(_PACKED, -1)}?+(?i:{_either(_ENDINGS, -1)})(?:\d{{1,4}}+\.|dlo\.|[-_.T:\d]{{8}})"
-).match
 _DATED, _NUMBERED, _PACKED_LIVE, _CURRENT = range(4)
 
 
@@ -41,7 +35,7 @@ class _Rotated(NamedTuple):
 def oldest_first(items: Sequence[T], name: Callable[[T], str]) -> list[T]:
     """Puts each family of rotated logs oldest first, where its first member was. All else keeps its order."""
     names = list(map(name, items))
-    rotated = {at: found for at, path in enumerate(names) if _MAY_BE_ROTATED(path[::-1]) and (found := _rotated(path))}
+    rotated = {at: found for at, path in enumerate(names) if (found := _rotated(path))}
     if not rotated:
         return list(items)
     present = {found.live for found in rotated.values()}.intersection(names)
@@ -57,9 +51,7 @@ def oldest_first(items: Sequence[T], name: Callable[[T], str]) -> list[T]:
 
 def named_like_log(path: str) -> bool:
     base = _base(path)
-    if _MAY_BE_ROTATED(base[::-1]) and _rotated(base):
-        return True
-    return bool(_LIVE.fullmatch(base))
+    return bool(_rotated(base) or _LIVE.fullmatch(base))
 
 
 def _base(path: str) -> str:
@@ -67,6 +59,9 @@ def _base(path: str) -> str:
 
 
 def _rotated(path: str) -> _Rotated | None:
+    # Most names fail this quick test, which matters in a folder of a million files.
+    if not (path[-1:].isdigit() or path.lower().endswith(_ROTATED_ENDINGS)):
+        return None
     base = _base(path)
     folder = path[: len(path) - len(base)]
     plain = base.rpartition(".")[0] if base.endswith(_PACKED) else base

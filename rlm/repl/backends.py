@@ -127,7 +127,7 @@ async def _probe(backend: str) -> str | None:
         process = await start_worker(backend, limits, {"functions": [], "tools": [], "context": context})
         try:
             code = (_MONTY_PROBE if backend == "monty" else _PROBE) + _ATTEMPT
-            done = await Exchange(process, Calls({}, ()), limits, Mask()).run(code, 1)
+            done = await Exchange(process, Calls({}), limits, Mask()).run(code, 1)
         finally:
             status = await process.stop()
     if done is None:

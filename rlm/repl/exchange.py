@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rlm.repl import wire
-from rlm.repl.calls import Calls, stops_clock
+from rlm.repl.calls import Calls
 from rlm.repl.cell import Limits
 from rlm.repl.output import Mask, Output, Sink
 from rlm.repl.worker import Worker
@@ -95,7 +95,7 @@ class Exchange:
             self._process.send(wire.encode({"id": message["id"], "error": "The cell is out of time."}))
         else:
             task = asyncio.create_task(self._calls.answer(message["function"], message["arguments"]))
-            self._running[task] = _Call(message["id"], size, stops_clock(message["function"]))
+            self._running[task] = _Call(message["id"], size, self._calls.stops_clock(message["function"]))
 
     def _reply_to_finished_calls(self) -> None:
         for task in [task for task in self._running if task.done()]:

@@ -31,7 +31,7 @@ class Repl:
         context: Any = None,
     ) -> None:
         self._backend, self._limits = backend, limits
-        self._calls = Calls(functions, tuple(tools))
+        self._calls = Calls(functions)
         self._setup = {"functions": list(functions), "tools": list(tools), "context": context}
         self._mask = Mask()
         self._lock = asyncio.Lock()

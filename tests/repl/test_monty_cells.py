@@ -6,8 +6,8 @@ import json
 import pytest
 
 import rlm
-from rlm.repl import Repl
-from rlm.world.functions import corpus_functions
+from rlm.repl import Repl, host_functions
+from rlm.world.functions import CorpusFunctions
 from rlm.world.workspace import Workspace
 
 LEVELS = ["INFO", "INFO", "WARN", "ERROR", "INFO"]
@@ -168,7 +168,7 @@ def repls(tmp_path_factory):
         session = world.session("cells")
         session.load([rlm.Text(text, name=name) for name, text in TEXTS.items()])
         corpus = session.corpus()
-        both = [Repl(backend, corpus_functions(lambda: corpus)) for backend in ("none", "monty")]
+        both = [Repl(backend, host_functions(CorpusFunctions(lambda: corpus))) for backend in ("none", "monty")]
         yield both
         for repl in both:
             asyncio.run(repl.aclose())

@@ -38,4 +38,4 @@ def test_grep_counts_a_group_over_every_match(provider):
 
 def test_a_wrong_group_is_an_error_in_the_cell(provider):
     code = "try:\n    grep('user', count_by=True)\nexcept RuntimeError as error:\n    FINAL(str(error))"
-    assert ask(provider, code).answer == "grep(): count_by must be a group's number or name, not True."
+    assert ask(provider, code).answer == "grep(): count_by must be a valid integer or a valid string, not True."

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from rlm.errors import SandboxError, UsageError
-from rlm.repl import CallError, Limits, Noted, Repl, wire
+from rlm.repl import CallError, Count, Limits, Noted, Repl, host_function, wire
 
 
 @pytest.fixture(params=["none", "monty"])
@@ -113,20 +113,21 @@ FINAL([{3, 1}, collections.Counter("aab"), datetime.date(2026, 1, 2), decimal.De
 
 
 def test_refusals_and_wrong_arguments_are_errors_in_the_cell(run):
-    async def grep(pattern, limit, ignore_case=False):
+    async def grep(pattern: str, limit: Count, ignore_case: bool = False):
         raise (CallError if pattern == "call" else UsageError)(f"no {pattern}")
 
     cells = run("grep('call')", "grep('use')", "grep(5)", "grep('a', -1)", "grep('a', x=1)", functions={"grep": grep})
     assert [cell.output.splitlines()[-1].removeprefix("RuntimeError: ") for cell in cells] == [
         "no call",
         "no use",
-        "grep(): pattern must be a str, not 5.",
-        "grep(): limit must be a whole number from 0, not -1.",
+        "grep(): pattern must be a valid string, not 5.",
+        "grep(): limit must be greater than or equal to 0, not -1.",
         "grep(): got an unexpected keyword argument 'x'. It takes pattern, limit, ignore_case.",
     ]
 
 
 def test_the_clock_stops_for_models_but_not_for_other_calls(run):
+    @host_function(free_time=True)
     async def llm_query(prompt, model):
         return await asyncio.sleep(0.6, "reply")
 

@@ -1,5 +1,6 @@
 """The host's answers to what an agent's code asks of the models, the citations and the caller's tools."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -9,51 +10,57 @@ from rlm.engine.context import ROOT, RunContext
 from rlm.engine.fanout import Batch, fan_out
 from rlm.models.protocol import TIERS, Message, Request, Tier
 from rlm.plans.repl.operators import map_values
-from rlm.repl import CallError, HostFunction, Noted
+from rlm.repl import CallError, Count, HostFunction, Noted, host_function, host_functions
 from rlm.runs.excerpts import as_text
 from rlm.runs.journal import digest
-from rlm.world.functions import Count, by_name, corpus_functions
+from rlm.world.functions import CorpusFunctions
 
 Spawn = Callable[[str, Tier, str, Any], Awaitable[Any]]
 """Runs a child, given its name, tier, question and context."""
 
 
 class AgentFunctions:
-    """Each public method is the host function of the same name."""
-
     def __init__(self, run: RunContext, agent: str, depth: int, spawn: Spawn) -> None:
         self._run = run
         self._agent = agent
         self._levels = run.budget.limits.max_depth - depth
         self._spawn = spawn
+        self._corpus = CorpusFunctions(lambda: run.corpus, run.journal.reads.add)
 
     def table(self) -> dict[str, HostFunction]:
-        functions = corpus_functions(lambda: self._run.corpus, self._run.journal.reads.add)
-        functions["search"] = partial(self._journalled_search, functions["search"])
-        own = (self.cite, self.tool, self.llm_query, self.llm_query_batched, self.rlm_query, self.rlm_query_batched)
-        return functions | by_name(*own, self.llm_map)
+        return host_functions(self._corpus, self)
 
-    async def _journalled_search(self, search: HostFunction, /, **arguments: Any) -> Any:
-        found = await self._run.journal.remembered(partial(search, **arguments), self._agent, "search", arguments)
+    @host_function()
+    async def search(self, query: str, limit: Count = 10, offset: Count | None = None, path: str | None = None) -> Any:
+        """Journalled, since a growing index can rank differently when the run resumes."""
+        given = {"query": query, "limit": limit, "offset": offset, "path": path}
+        arguments: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        search = partial(asyncio.to_thread, self._corpus.search, **arguments)
+        found = await self._run.journal.remembered(search, self._agent, "search", arguments)
         self._run.note_hits(found["hits"])
         return found
 
+    @host_function()
     def cite(self, quote: str, doc: str | None = None, start: Count | None = None) -> dict[str, Any]:
         return self._run.citations.add(quote, doc, start).model_dump(
             include={"source", "line", "page", "location", "quote"}
         )
 
+    @host_function(free_time=True)
     async def tool(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if name not in self._run.spec.tools:
             raise CallError(f"There is no tool called {name}.")
         return await self._run.toolbox.call(self._agent, name, args, kwargs)
 
+    @host_function(free_time=True)
     async def llm_query(self, prompt: str, model: str | None = None) -> Any:
         return _only(await self._subcalls([prompt], model))
 
+    @host_function(free_time=True)
     async def llm_query_batched(self, prompts: list[str], model: str | None = None) -> Any:
         return self._noted(await self._subcalls(prompts, model))
 
+    @host_function(free_time=True)
     async def llm_map(
         self,
         items: list[Any],
@@ -65,9 +72,11 @@ class AgentFunctions:
         tier = self._checked([], model or "bulk")
         return self._noted(await map_values(self._run, self._agent, tier, items, instruction, labels, schema))
 
+    @host_function(free_time=True)
     async def rlm_query(self, prompt: str, model: str | None = None, context: Any = None) -> Any:
         return _only(await self._children([prompt], model, [context]))
 
+    @host_function(free_time=True)
     async def rlm_query_batched(
         self, prompts: list[str], model: str | None = None, contexts: list[Any] | None = None
     ) -> Any:

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
-from rlm.repl import Cell, Limits, Repl
+from rlm.repl import Cell, Limits, Repl, host_functions
 from rlm.repl.output import Sink
 from rlm.world.corpus import Corpus
-from rlm.world.functions import corpus_functions
+from rlm.world.functions import CorpusFunctions
 
 MOST_LIVE = 8
 # A REPL without its sandbox is kept only to tell its next cell what was lost.
@@ -16,7 +16,7 @@ _MOST_REMEMBERED = 1000
 
 class _Seat:
     def __init__(self, backend: str, limits: Limits) -> None:
-        self.repl = Repl(backend, corpus_functions(self._corpus), limits)
+        self.repl = Repl(backend, host_functions(CorpusFunctions(self._corpus)), limits)
         self.turn = asyncio.Lock()
         self.corpus: Corpus | None = None
         self.callers = 0

@@ -1,4 +1,16 @@
-"""The names that a cell finds in the REPL. To add one, write it in a module here and list it in `offered`."""
+"""The names that a cell finds in the REPL.
+
+To add one:
+
+1. Write a typed `@host_function()` method of that name: in `rlm.world.functions` if it needs only the corpus, or in
+   `rlm.plans.repl.functions` if it needs a run. Its annotations are the check of its arguments.
+2. Write a method of that name in one of the classes that `offered` lists, or in a new one there. It runs in the
+   sandbox, and passes JSON to `host.call`.
+3. Teach it in the prompt `system.j2`.
+
+A name that takes and gives plain data then works in Monty too. A new class of result also needs a stand-in there: see
+`rlm.repl.monty.objects`.
+"""
 
 from collections.abc import Callable, Collection
 from typing import Any
@@ -15,22 +27,9 @@ from rlm_sandbox.values import to_json
 def offered(host: Host, functions: Collection[str], tools: Collection[str]) -> dict[str, Any]:
     """The names whose host function is among `functions`. The namespace adds `context` and the ways to answer."""
     reader = Reader(host)
-    finder, subcalls = Finder(host, reader), Subcalls(host)
     names: dict[str, Any] = {"docs": Documents(host, reader)} if "documents" in functions else {}
-    methods: list[Callable[..., Any]] = [
-        finder.search,
-        finder.grep,
-        finder.chunks,
-        finder.rank,
-        finder.cite,
-        Grouper(host).patterns,
-        subcalls.llm_query,
-        subcalls.llm_query_batched,
-        subcalls.llm_map,
-        subcalls.rlm_query,
-        subcalls.rlm_query_batched,
-    ]
-    names |= {method.__name__: method for method in methods if method.__name__ in functions}
+    for owner in (Finder(host, reader), Grouper(host), Subcalls(host)):
+        names |= {name: getattr(owner, name) for name in vars(type(owner)) if name in functions}
     if "tool" in functions:
         names |= {name: _tool(host, name) for name in tools}
     return names
