@@ -5,7 +5,7 @@ from collections.abc import Callable
 from rlm.cluster import ClusterError, worker
 from rlm.cluster.connection import Cluster, Lost, Member
 from rlm.models.catalog import ModelSpec
-from rlm.models.protocol import ModelError, Reply, Request
+from rlm.models.protocol import ModelError, OnText, Reply, Request
 
 
 def wanted(spec: ModelSpec) -> worker.Wanted:
@@ -27,9 +27,9 @@ class ClusterModel:
         count()
 
     def _room(self, member: Member) -> int:
-        return 1 if self._spec.api == "local" else member.threads
+        return self._spec.can.most_concurrent or member.threads
 
-    async def complete(self, request: Request) -> Reply:
+    async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
         try:
             async with self._cluster.member(self._room) as member:
                 outcome = await self._cluster.run(member, worker.complete, self._spec.name, request)

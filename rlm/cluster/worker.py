@@ -18,7 +18,7 @@ from rlm.ingest.skips import Skip
 from rlm.ingest.workers import WorkerLost, Workers
 from rlm.models.catalog import ModelSpec, resolve
 from rlm.models.connect import connect
-from rlm.models.protocol import Model, ModelError, Reply, Request
+from rlm.models.protocol import Connection, ModelError, Reply, Request
 
 T = TypeVar("T")
 
@@ -44,12 +44,12 @@ class _Guest:
 
     settings: Settings
     specs: dict[str, ModelSpec]
-    models: dict[str, Model] = field(default_factory=dict)
+    models: dict[str, Connection] = field(default_factory=dict)
     opening: asyncio.Lock = field(default_factory=asyncio.Lock)
     busy: Counter[str] = field(default_factory=Counter)
     timer: asyncio.TimerHandle | None = None
 
-    async def model(self, name: str) -> Model:
+    async def model(self, name: str) -> Connection:
         async with self.opening:
             if name not in self.models:
                 self.models[name] = await connect(self.specs[name], self.settings, lambda *_: None)

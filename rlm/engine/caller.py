@@ -11,13 +11,11 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 from rlm.engine.gate import Gate
 from rlm.engine.reporter import Reporter
 from rlm.models.catalog import ModelSpec
-from rlm.models.protocol import Model, ModelError, Reply, Request, Tier
+from rlm.models.protocol import BYTES_PER_TOKEN as BYTES_PER_TOKEN
+from rlm.models.protocol import Connection, ModelError, Reply, Request, Tier
 from rlm.runs.budget import Budget, LimitReached, Reservation, Spend, Stopped, input_bound
 from rlm.runs.events import Called
 from rlm.runs.journal import Entry, Journal
-
-BYTES_PER_TOKEN = 3.5
-"""An estimate, for fitting a window. Money is never reckoned with it."""
 
 ATTEMPTS = {"throttled": 40, "transient": 5, "unreachable": 4, "unusable": 3}
 BACKOFF_SECONDS = 0.4
@@ -49,7 +47,7 @@ class Caller:
     def __init__(
         self,
         specs: Mapping[Tier, ModelSpec],
-        models: Mapping[str, Model],
+        models: Mapping[str, Connection],
         budget: Budget,
         journal: Journal,
         reporter: Reporter,
@@ -61,13 +59,12 @@ class Caller:
         self._budget = budget
         self._journal = journal
         self._reporter = reporter
-        # A local model shares this machine's cores, so calls at once only slow each other.
-        gates = {spec.name: Gate(1 if spec.api == "local" else budget.limits.width) for spec in specs.values()}
+        gates = {spec.name: Gate(spec.can.most_concurrent or budget.limits.width) for spec in specs.values()}
         self._gates = {tier: gates[spec.name] for tier, spec in specs.items()}
         self._halt: Stopped | None = None
         self._cost_known = True
 
-    def route(self, tiers: Sequence[Tier], model: Model) -> Gate:
+    def route(self, tiers: Sequence[Tier], model: Connection) -> Gate:
         """Sends these tiers' calls another way, through a gate of their own."""
         gate = Gate(self._budget.limits.width)
         for tier in tiers:
@@ -226,9 +223,7 @@ def fitted(spec: ModelSpec, request: Request) -> Request:
 
 def _output_room(spec: ModelSpec, request: Request) -> int:
     """Refuses a prompt that cannot fit, as some servers would cut it without a word."""
-    texts = (request.system, *(message.content for message in request.messages))
-    size = sum(len(text.encode("utf-8", "replace")) for text in texts)
-    room = spec.context_window - int(size / BYTES_PER_TOKEN)
+    room = spec.context_window - int(request.size / BYTES_PER_TOKEN)
     if room < min(request.max_tokens, 256):
         fitting = int(spec.context_window * BYTES_PER_TOKEN * 0.7)
         raise ModelError(

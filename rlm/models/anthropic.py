@@ -8,7 +8,12 @@ from anthropic import AsyncAnthropic
 from rlm.models.endpoint import Client, EndpointModel
 from rlm.models.protocol import Reply, Request, Tokens
 from rlm.models.schemas import enforceable
+from rlm.models.spec import ModelSpec
 from rlm.models.wire import count, dig, text_of
+
+
+async def connect(spec: ModelSpec, *_: object) -> "AnthropicModel":
+    return AnthropicModel(spec)
 
 
 class AnthropicModel(EndpointModel):

@@ -4,17 +4,16 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from rlm.config.settings import ModelSettings, Settings
 from rlm.errors import UsageError, did_you_mean
+from rlm.models.custom import PROVIDER, describe
 from rlm.models.local import DEFAULT_MODEL
-from rlm.models.prices import FREE, Listing, Prices, look_up, override
-from rlm.models.protocol import TIERS, Tier
-
-Api = Literal["anthropic", "openai", "local"]
+from rlm.models.prices import FREE, Listing, look_up, override
+from rlm.models.protocol import TIERS, Model, Tier
+from rlm.models.spec import ModelSpec as ModelSpec
 
 DEFAULTS: Mapping[str, Mapping[Tier, str]] = {
     "anthropic": {"root": "claude-opus-5-5", "subcall": "claude-sonnet-5-5", "bulk": "claude-haiku-5-5"},
@@ -32,7 +31,7 @@ _NO_OVERRIDES = ModelSettings.model_validate({})
 
 @dataclass(frozen=True)
 class Vendor:
-    api: Api
+    api: str
     url: str
     url_env: str
     key_envs: tuple[str, ...]
@@ -58,28 +57,6 @@ VENDORS = {
     ),
 }
 _BUILT_IN = (*VENDORS, "local")
-
-
-@dataclass(frozen=True)
-class ModelSpec:
-    name: str
-    """Canonical: `provider:id`."""
-    provider: str
-    api: Api
-    id: str
-    base_url: str | None
-    """None for the vendor's own address, and for a local model."""
-    api_key_env: str | None
-    context_window: int
-    max_output_tokens: int
-    params: Mapping[str, Any]
-    prices: Prices | None
-    """None when unpriced. A local model is priced at zero."""
-    batch_prices: Prices | None = None
-
-    @property
-    def batched(self) -> "ModelSpec":
-        return replace(self, prices=self.batch_prices)
 
 
 def resolve(name: str, settings: Settings, *, keyless: bool = False) -> ModelSpec:
@@ -111,20 +88,35 @@ def resolve(name: str, settings: Settings, *, keyless: bool = False) -> ModelSpe
 
 
 def choose_models(
-    settings: Settings, *layers: Mapping[Tier, str | None], keyless: bool = False
+    settings: Settings, *layers: Mapping[Tier, str | Model | None], keyless: bool = False
 ) -> dict[Tier, ModelSpec]:
     """A model for every tier: from the first layer that names one, else from the settings, else a default."""
     hints: dict[Tier, str | None] = {tier: getattr(settings.model_hints, f"{tier}_model") for tier in TIERS}
     named: dict[Tier, ModelSpec] = {}
     for tier in TIERS:
-        if name := next(filter(None, (layer.get(tier) for layer in (*layers, hints))), None):
-            named[tier] = resolve(name, settings, keyless=keyless)
+        choices = (layer.get(tier) for layer in (*layers, hints))
+        choice = next((choice for choice in choices if choice not in (None, "")), None)
+        if isinstance(choice, str):
+            named[tier] = resolve(choice, settings, keyless=keyless)
+        elif choice is not None:
+            named[tier] = describe(choice)
     if named:
         return {tier: named.get(tier) or _fill(tier, named, settings) for tier in TIERS}
     provider = next((name for name, vendor in VENDORS.items() if vendor.key_env()), None)
     return {
         tier: resolve(f"{provider}:{DEFAULTS[provider][tier]}" if provider else "local", settings) for tier in TIERS
     }
+
+
+def restore_models(
+    settings: Settings, stored: Mapping[Tier, str], given: Mapping[Tier, Model | None], *, keyless: bool = False
+) -> dict[Tier, ModelSpec]:
+    """The models of a run that is resumed. `given` holds those that were objects, and so could not be stored."""
+    objects = {stored[tier]: model for tier, model in given.items() if model is not None}
+    own = {name: describe(model, name) for name, model in objects.items() if name.startswith(f"{PROVIDER}:")}
+    if objects and not own:
+        raise UsageError(f"The run was started with {next(iter(objects))}, and resumes with it. Leave the model out.")
+    return {tier: own.get(name) or resolve(name, settings, keyless=keyless) for tier, name in stored.items()}
 
 
 def price_hint(spec: ModelSpec) -> str:
@@ -142,7 +134,7 @@ def read_key(variable: str | None) -> str:
     return os.environ.get(variable, "").strip() if variable else ""
 
 
-def is_vendor_address(api: Api, base_url: str | None) -> bool:
+def is_vendor_address(api: str, base_url: str | None) -> bool:
     """Whether calls go to Anthropic or OpenAI themselves, regional hosts included."""
     if api not in VENDORS:
         return False
@@ -176,6 +168,8 @@ def _split(name: str, settings: Settings) -> tuple[str, str]:
             example = DEFAULTS[prefix]["root"] if prefix in DEFAULTS else "MODEL"
             raise UsageError(f'"{name}" names a provider but no model. Write it as {prefix}:{example}.')
         return prefix, model_id.strip()
+    if prefix == PROVIDER and colon:
+        raise UsageError(f"{name} is a Python object, which cannot be stored. Pass it again from Python, as model=.")
     for provider, vendor in VENDORS.items():
         if re.match(vendor.bare_names, name):
             return provider, name
@@ -191,7 +185,7 @@ def _split(name: str, settings: Settings) -> tuple[str, str]:
     )
 
 
-def _endpoint(name: str, provider: str, settings: Settings, keyless: bool) -> tuple[Api, str | None, str | None]:
+def _endpoint(name: str, provider: str, settings: Settings, keyless: bool) -> tuple[str, str | None, str | None]:
     """A provider's API, its base URL and the variable that holds its key."""
     if custom := settings.providers.get(provider):
         if provider in _BUILT_IN:

@@ -2,41 +2,28 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from rlm.config.settings import Settings
-from rlm.models.catalog import ModelSpec
-from rlm.models.protocol import Model
+from rlm.models.apis import APIS
+from rlm.models.protocol import Connection
+from rlm.models.spec import ModelSpec
 
 if TYPE_CHECKING:
     from rlm.models.batches.queue import Queue
-    from rlm.models.endpoint import EndpointModel
 
 
-async def connect(spec: ModelSpec, settings: Settings, progress: Callable[[str, int, int | None], None]) -> Model:
-    """Sends no request. `progress` hears of a local model's download: what, how much is done, and out of how much."""
-    if spec.api == "local":
-        from rlm.models.local import start
-
-        return await start(spec, settings, progress)
-    return _endpoint(spec)
+async def connect(spec: ModelSpec, settings: Settings, progress: Callable[[str, int, int | None], None]) -> Connection:
+    """Opens a model, and sends it nothing. `progress` hears of a download: what, how much is done, and of how much."""
+    connection: Connection = await resolve_name(APIS[spec.api].connect)(spec, settings, progress)
+    return connection
 
 
 @asynccontextmanager
-async def open_queue(spec: ModelSpec) -> AsyncIterator["Queue"]:
-    """The batch queue of a model that is not local."""
-    from rlm.models.batches.anthropic import AnthropicQueue
-    from rlm.models.batches.openai import OpenAIQueue
-
-    async with aclosing(_endpoint(spec)) as model:
-        yield AnthropicQueue(model) if spec.api == "anthropic" else OpenAIQueue(model)
-
-
-def _endpoint(spec: ModelSpec) -> "EndpointModel":
-    if spec.api == "anthropic":
-        from rlm.models.anthropic import AnthropicModel
-
-        return AnthropicModel(spec)
-    from rlm.models.openai import OpenAIModel
-
-    return OpenAIModel(spec)
+async def open_queue(spec: ModelSpec, settings: Settings) -> AsyncIterator["Queue"]:
+    """The batch queue of a model that has one."""
+    queue = APIS[spec.api].queue
+    assert queue is not None
+    async with aclosing(await connect(spec, settings, lambda *_: None)) as connection:
+        yield resolve_name(queue)(connection)

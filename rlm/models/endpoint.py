@@ -13,7 +13,7 @@ from rlm.errors import UsageError
 from rlm.models.catalog import VENDORS, ModelSpec, read_key
 from rlm.models.faults import Faults
 from rlm.models.http_client import Lanes
-from rlm.models.protocol import ModelError, Reply, Request, Tokens
+from rlm.models.protocol import ModelError, OnText, Reply, Request, Tokens
 from rlm.models.wire import count, decode, dig, encode
 
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens", "n_predict")
@@ -34,7 +34,7 @@ class Client(Protocol):
 
 
 class EndpointModel(ABC):
-    """A `Model` behind an SDK. Subclasses write the request and read the reply.
+    """A `Connection` through an SDK. Subclasses write the request and read the reply.
 
     Calls use the client's `post`, since the typed methods spend most of their time on models that are thrown away.
     """
@@ -55,7 +55,7 @@ class EndpointModel(ABC):
         self._refused_schemas: list[Mapping[str, Any]] = []
         self._client = self._connect()
 
-    async def complete(self, request: Request) -> Reply:
+    async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
         """A request that is refused for its form alone is corrected and sent again; only a reply is billed."""
         body = self.body(request)
         try:
@@ -66,7 +66,7 @@ class EndpointModel(ABC):
             self._learn(request, str(error))
             if self.body(request) == body:
                 raise
-        return await self.complete(request)
+        return await self.complete(request, on_text)
 
     async def aclose(self) -> None:
         await self._client.close()

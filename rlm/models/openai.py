@@ -10,7 +10,12 @@ from rlm.models.catalog import is_vendor_address
 from rlm.models.endpoint import Client, EndpointModel
 from rlm.models.protocol import Reply, Request, Tokens
 from rlm.models.schemas import enforceable
+from rlm.models.spec import ModelSpec
 from rlm.models.wire import count, dig, text_of
+
+
+async def connect(spec: ModelSpec, *_: object) -> "OpenAIModel":
+    return OpenAIModel(spec)
 
 
 class OpenAIModel(EndpointModel):
@@ -28,12 +33,13 @@ class OpenAIModel(EndpointModel):
         messages = [{"role": "system", "content": request.system}] if request.system else []
         messages += [{"role": message.role, "content": message.content} for message in request.messages]
         body = {**self._params, "model": self.spec.id, self._limit_field: request.max_tokens, "messages": messages}
-        local = self.spec.api == "local"
-        if local and request.grammar:
+        if self.spec.can.grammar and request.grammar:
             body["grammar"] = request.grammar
         elif request.schema:
             # llama.cpp compiles any schema to a grammar.
-            schema = dict(request.schema) if local else enforceable(request.schema, optional_fields=False)
+            schema = (
+                dict(request.schema) if self.spec.can.grammar else enforceable(request.schema, optional_fields=False)
+            )
             if schema:
                 named = {"name": "reply", "strict": True, "schema": schema}
                 body["response_format"] = {"type": "json_schema", "json_schema": named}

@@ -1,13 +1,16 @@
 """What the engine asks of a model, and the ways in which that fails."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from rlm.errors import RLMError
 
 Tier = Literal["root", "subcall", "bulk"]
 TIERS: tuple[Tier, ...] = ("root", "subcall", "bulk")
+
+BYTES_PER_TOKEN = 3.5
+"""An estimate, for fitting a window. No limit on spending rests on it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +21,10 @@ class Message:
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """One call to a model. `Request("Hello")` is short for a single message from the user."""
+
     messages: tuple[Message, ...]
+    """The conversation so far, which ends with the message to answer."""
     system: str = ""
     max_tokens: int = 4096
     schema: Mapping[str, Any] | None = None
@@ -27,6 +33,22 @@ class Request:
     """A GBNF grammar for the reply. Only a local model obeys it."""
     cache: bool = False
     """Whether the next request will repeat this one as its prefix."""
+
+    def __post_init__(self) -> None:
+        given: object = self.messages
+        if isinstance(given, str):
+            object.__setattr__(self, "messages", (Message("user", given),))
+
+    @property
+    def prompt(self) -> str:
+        """The text of the last message."""
+        return self.messages[-1].content
+
+    @property
+    def size(self) -> int:
+        """The bytes of all its text."""
+        texts = (self.system, *(message.content for message in self.messages))
+        return sum(len(text.encode("utf-8", "replace")) for text in texts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +62,24 @@ class Tokens:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """What a model answered. `Reply("text")` is a whole answer."""
+
     text: str
-    stop: Literal["end", "length", "refusal"]
-    tokens: Tokens | None
+    stop: Literal["end", "length", "refusal"] = "end"
+    """Why it ends: it is whole, it was cut at the output limit, or the model declined."""
+    tokens: Tokens | None = None
     """None where the provider reported no usage."""
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """The latest piece of a reply that is being streamed."""
+
+    text: str
+    thinking: bool = False
+
+
+OnText = Callable[[Delta], None]
 
 
 Fault = Literal[
@@ -69,8 +105,22 @@ class ModelError(RLMError):
         """Whether the provider may have charged for it: the request left, and no refusal came back."""
 
 
+@runtime_checkable
 class Model(Protocol):
-    async def complete(self, request: Request) -> Reply:
-        """Makes one attempt, with no retry. Raises only ModelError."""
+    """A model of your own, to pass as `model=`. Only `complete` is required.
+
+    It may also have `name`, `input_price` and `output_price` (USD per million tokens; free if left out),
+    `context_window` and `max_output_tokens`, and an `aclose()` method, which is called at the end of each run.
+    """
+
+    async def complete(self, request: Request) -> Reply | str:
+        """Answers one request. An exception stops the run, which can be resumed."""
+
+
+class Connection(Protocol):
+    """An open model, as the engine calls it."""
+
+    async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
+        """Makes one attempt, with no retry. Raises only ModelError. `on_text` may hear the reply as it comes."""
 
     async def aclose(self) -> None: ...

@@ -16,7 +16,7 @@ from rlm.errors import RLMError, UsageError
 from rlm.ingest.workers import apart, python_command
 from rlm.models.catalog import ModelSpec
 from rlm.models.local import Progress
-from rlm.models.protocol import Model, ModelError, Reply, Request
+from rlm.models.protocol import Connection, ModelError, OnText, Reply, Request
 
 _EXTRA = ("xllamacpp", "gguf", "huggingface_hub")
 _GRACE_SECONDS = 5
@@ -25,15 +25,15 @@ _GRACE_SECONDS = 5
 class LocalModel:
     """A model whose server is a child of this process."""
 
-    def __init__(self, name: str, address: str, endpoint: Model, process: Process) -> None:
+    def __init__(self, name: str, address: str, endpoint: Connection, process: Process) -> None:
         self.address = address
         self._name = name
         self._endpoint = endpoint
         self.process = process
 
-    async def complete(self, request: Request) -> Reply:
+    async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
         try:
-            return await self._endpoint.complete(request)
+            return await self._endpoint.complete(request, on_text)
         except ModelError:
             if self.process.returncode is None:
                 raise
@@ -50,7 +50,7 @@ class LocalModel:
             await _end(self.process)
 
 
-async def launch(spec: ModelSpec, settings: Settings, progress: Progress) -> Model:
+async def launch(spec: ModelSpec, settings: Settings, progress: Progress) -> Connection:
     if not all(importlib.util.find_spec(name) for name in _EXTRA):
         raise UsageError(
             f'{spec.name} needs the "local" extra, which is not installed. Run pip install ".[local]" in rlm\'s '

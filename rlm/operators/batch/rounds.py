@@ -62,10 +62,13 @@ class Rounds:
     async def play(self, go_over: Callable[[], Awaitable[Stopped | None]]) -> None:
         """`go_over` maps every item, and gives what stopped it."""
         run = self._run
-        if run.models["bulk"].api == "local":
-            raise Stopped("provider", "A local model has no batch API. Resume with --no-batch.")
+        if not run.models["bulk"].can.batch:
+            raise Stopped("provider", f"{run.models['bulk'].name} has no batch API. Resume with --no-batch.")
         async with AsyncExitStack() as stack:
-            queues = {tier: await stack.enter_async_context(open_queue(run.models[tier])) for tier in self._tiers}
+            queues = {
+                tier: await stack.enter_async_context(open_queue(run.models[tier], run.settings))
+                for tier in self._tiers
+            }
             collector, first = Collector(run, queues), True
             withdraw_drafts(run)
             try:
