@@ -96,7 +96,7 @@ What is the code of the galley locker?
 Where did Starbuck hide the spare telescope?
 """)
 
-# Written after the rules were set on the cases above. Tuning on these would void the figures in docs/local.md.
+# Written after the rules were set on the cases above. Tuning on these would void the figures in docs/benchmarks.md.
 HELD_OUT = _parse("""
 [direct]
 What is the serial number of the Pequod's barometer? | The serial number of the Pequod's barometer is KX-4471. | KX-4471

@@ -29,7 +29,7 @@ class Stale(AssertionError):
     def __init__(self, cassette, problem):
         super().__init__(
             f"{'/'.join(Path(cassette.path).parts[-2:])} {problem}\n\n"
-            f"If the change is meant, re-record with `{RECORD}` and commit cassettes/. See docs/testing.md."
+            f"If the change is meant, re-record with `{RECORD}` and commit cassettes/. See CONTRIBUTING.md."
         )
 
 

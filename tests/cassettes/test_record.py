@@ -123,7 +123,7 @@ def test_a_model_that_cannot_be_recorded_is_refused(provider, record_map, monkey
 
 @pytest.mark.slow
 def test_the_documented_command_records_every_case(provider, out):
-    assert RECORD in (CHECKOUT / "docs" / "testing.md").read_text("utf-8")
+    assert RECORD in (CHECKOUT / "CONTRIBUTING.md").read_text("utf-8")
     provider.script = lambda seen: label(seen) if "ticket" in seen.system else "not found"
     command = [sys.executable, *RECORD.split()[1:], "--out", out, "--hosted", *MODELS]
     subprocess.run(command, cwd=CHECKOUT, check=True)

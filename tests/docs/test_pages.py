@@ -11,7 +11,7 @@ MANUAL = [README, *sorted(DOCS.glob("*.md"))]
 
 
 def prose(page):
-    return re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf-8"))
 
 
 def anchors(page):
@@ -21,10 +21,10 @@ def anchors(page):
 
 @pytest.mark.parametrize("name", PAGES)
 def test_a_reference_is_what_the_code_gives(name):
-    assert (DOCS / name).read_text() == PAGES[name](), f"Run: {COMMAND}"
+    assert (DOCS / name).read_text("utf-8") == PAGES[name](), f"Run: {COMMAND}"
 
 
-@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*MANUAL, CHECKOUT / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
         target = page.parent / path if path else page
@@ -33,7 +33,7 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {page.name for page in MANUAL[1:]} <= set(re.findall(r"\]\(docs/([\w-]+\.md)", README.read_text()))
+    assert {page.name for page in MANUAL[1:]} <= set(re.findall(r"\]\(docs/([\w-]+\.md)", README.read_text("utf-8")))
 
 
 def test_every_setting_is_documented():
@@ -44,5 +44,5 @@ def test_every_setting_is_documented():
             if hasattr(field.annotation, "model_fields"):
                 yield from keys(field.annotation)
 
-    words = set(re.findall(r"\w+", "".join(page.read_text() for page in MANUAL)))
+    words = set(re.findall(r"\w+", "".join(page.read_text("utf-8") for page in MANUAL)))
     assert set(keys(Settings)) <= words
