@@ -13,7 +13,7 @@ from rlm.ingest.workers import WorkerLost, Workers
 from rlm.search.index import Progress
 from rlm.search.patterns import Pattern
 from rlm.search.scan_blocks import Block, Tally, Task, Window, tally
-from rlm.store.blobs import CHECKPOINT_BYTES, blob_path
+from rlm.store.blobs import CHECKPOINT_BYTES
 from rlm.store.database import Store
 from rlm.store.documents import Document
 from rlm.store.text import StoredText
@@ -105,8 +105,7 @@ class Scan:
         def count(text: StoredText, block: Block) -> Tally:
             nonlocal crowded
             if crowded and size >= PROCESSES_FROM_BYTES and block.total > CHECKPOINT_BYTES:
-                path = blob_path(self._store, text.document.hash)
-                arguments = [path, block, task.pattern.arguments, task.by_line, task.group]
+                arguments = [text.extent, block, task.pattern.arguments, task.by_line, task.group]
                 # If the worker is lost, doing the work here either succeeds or says what is wrong.
                 with suppress(WorkerLost):
                     return Tally(*workers.call("rlm.search.scan_blocks:tally_file", arguments, _WORKER_SECONDS))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from rlm.search.patterns import Pattern, TooSlow
 from rlm.store.blobs import char_start, count_chars
+from rlm.store.extents import Extent
 
 REACH_BYTES = 64 * 1024
 """How far past its block a match is looked for. One that is still going there is followed further."""
@@ -157,12 +158,6 @@ def _compiled(*arguments: Any) -> Pattern:
     return Pattern(text, literal=literal, ignore_case=ignore_case, multiline=multiline, longest=len(text))
 
 
-def tally_file(path: str, block: list[int], pattern: list[Any], by_line: bool, group: int | None) -> Tally:
+def tally_file(extent: list[Any], block: list[int], pattern: list[Any], by_line: bool, group: int | None) -> Tally:
     """What a worker process is called with."""
-    with open(path, "rb") as file:
-
-        def read(start: int, end: int) -> bytes:
-            file.seek(start)
-            return file.read(end - start)
-
-        return tally(read, Block(*block), Task(_compiled(*pattern), by_line, group), 0)
+    return tally(Extent(*extent).read, Block(*block), Task(_compiled(*pattern), by_line, group), 0)

@@ -1,4 +1,4 @@
-"""Writes UTF-8 text once under its SHA-256: small blobs in the database, large ones as files."""
+"""Writes UTF-8 text once under its SHA-256: small blobs in the database, large ones in files that versions share."""
 
 import codecs
 import hashlib
@@ -6,25 +6,38 @@ import itertools
 import json
 import os
 import sqlite3
-import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from rlm.errors import StoreError
-from rlm.store import files
-from rlm.store.database import Store, new_id, valid_text
+from rlm.store import files, leases, purging, text_files
+from rlm.store.database import Store
 
 CHECKPOINT_BYTES = 64 * 1024
 """The distance between checkpoints, and so the largest blob that needs none and lives in the database."""
 
-_ABANDONED_SECONDS = 24 * 3600
+_BLOCK = 2**20
+_TAIL_BYTES = 256
+# The most that is appended to a stored file in one transaction.
+_APPEND_BYTES = 8 * 2**20
 
 
 class Checkpoint(NamedTuple):
     char: int
     byte: int
     line: int
+
+
+class Written(NamedTuple):
+    """Where a large text is until it is committed: in a new file, or in a stored file on which it has a lease."""
+
+    head: str
+    tail: bytes
+    checkpoints: list[Checkpoint]
+    new_file: str = ""
+    stored_file: int = 0
+    lease: str = ""
 
 
 class Staged(NamedTuple):
@@ -35,16 +48,13 @@ class Staged(NamedTuple):
     chars: int
     lines: int
     body: bytes = b""
-    file: str | None = None
-    checkpoints: tuple[Checkpoint, ...] = ()
+    written: Written | None = None
 
     def discard(self) -> None:
-        if self.file:
-            files.remove(self.file)
-
-
-def blob_path(store: Store, digest: str) -> str:
-    return store.path("blobs", digest[:2], digest)
+        if self.written and self.written.new_file:
+            files.remove(self.written.new_file)
+        elif self.written:
+            leases.release(self.written.lease)
 
 
 def count_chars(data: bytes) -> int:
@@ -65,16 +75,15 @@ def stage(store: Store, blocks: Iterable[bytes]) -> Staged:
     for block in blocks:
         head += block
         if len(head) > CHECKPOINT_BYTES:
-            return _stage_file(store, itertools.chain([head], blocks))
+            return _stage_file(store, text_files.head_hash(head), itertools.chain([head], blocks))
     lines = head.count(b"\n") + (head[-1:] not in (b"", b"\n"))
     return Staged(hashlib.sha256(head).hexdigest(), len(head), count_chars(head), lines, head)
 
 
 def scratch_file(store: Store) -> str:
-    """A new path on the store's own disk. What a killed process leaves there is swept up later."""
+    """A new path on the store's own disk, for a file or a folder. What is there when the process ends is swept up."""
     with store.explaining():
-        os.makedirs(store.path("incoming"), exist_ok=True)
-    return store.path("incoming", new_id("b"))
+        return store.leases.scratch_path()
 
 
 def mended(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -87,36 +96,92 @@ def mended(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 def file_blocks(path: str) -> Iterator[bytes]:
     with open(path, "rb") as file:
-        yield from mended(iter(lambda: file.read(2**20), b""))
+        yield from mended(iter(lambda: file.read(_BLOCK), b""))
 
 
-def _stage_file(store: Store, blocks: Iterator[bytes]) -> Staged:
+class _Measure:
+    """Hashes and counts a text as it passes."""
+
+    def __init__(self) -> None:
+        self.digest = hashlib.sha256()
+        self.checkpoints: list[Checkpoint] = []
+        self.chars = self.size = self.breaks = 0
+        self.tail = b""
+
+    def all_but_tail(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        held = b""
+        for block in blocks:
+            self._count(block)
+            if len(block) < _TAIL_BYTES:
+                held += block
+            else:
+                yield held
+                held = block
+        cut = char_start(held, len(held) - _TAIL_BYTES)
+        self.tail = held[cut:]
+        yield held[:cut]
+
+    def _count(self, block: bytes) -> None:
+        self.digest.update(block)
+        for piece in _pieces(block):
+            if not self.checkpoints or self.size + len(piece) - self.checkpoints[-1].byte > CHECKPOINT_BYTES:
+                self.checkpoints.append(Checkpoint(self.chars, self.size, self.breaks + 1))
+            self.chars += count_chars(piece)
+            self.size += len(piece)
+            self.breaks += piece.count(b"\n")
+
+
+def _stage_file(store: Store, head: str, blocks: Iterator[bytes]) -> Staged:
+    measure = _Measure()
+    try:
+        with store.explaining(), closing(text_files.Continuation(store, head)) as continuation:
+            settled = measure.all_but_tail(blocks)
+            if continuation.possible:
+                runs = _joined(settled)
+                differing = next((run for run in runs if not continuation.take(run)), None)
+                if differing is None:
+                    stored_file, lease = continuation.settle()
+                    return _staged(measure, Written(head, measure.tail, measure.checkpoints, "", stored_file, lease))
+                settled = itertools.chain(continuation.taken(), [differing], runs)
+            path = _write_new(store, settled, measure)
+    except BaseException:
+        # Gives back the space of what was appended.
+        with suppress(StoreError):
+            purging.trim_files(store)
+        raise
+    return _staged(measure, Written(head, measure.tail, measure.checkpoints, path))
+
+
+def _write_new(store: Store, settled: Iterable[bytes], measure: _Measure) -> str:
     path = scratch_file(store)
-    digest = hashlib.sha256()
-    checkpoints: list[Checkpoint] = []
-    chars = size = breaks = 0
-    ends_line = True
-    with store.explaining():
-        _sweep_incoming(store)
-        try:
-            with open(path, "xb") as file:
-                for block in blocks:
-                    file.write(block)
-                    digest.update(block)
-                    for piece in _pieces(block):
-                        if not checkpoints or size + len(piece) - checkpoints[-1].byte > CHECKPOINT_BYTES:
-                            checkpoints.append(Checkpoint(chars, size, breaks + 1))
-                        chars += count_chars(piece)
-                        size += len(piece)
-                        breaks += piece.count(b"\n")
-                        ends_line = piece.endswith(b"\n")
-                file.flush()
-                os.fsync(file.fileno())
-        except BaseException:
-            with suppress(OSError):
-                os.unlink(path)
-            raise
-    return Staged(digest.hexdigest(), size, chars, breaks + (not ends_line), b"", path, tuple(checkpoints))
+    try:
+        with open(path, "xb") as file:
+            file.writelines(settled)
+            file.write(measure.tail)
+            file.flush()
+            os.fsync(file.fileno())
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(path)
+        raise
+    return path
+
+
+def _staged(measure: _Measure, written: Written) -> Staged:
+    lines = measure.breaks + (not measure.tail.endswith(b"\n"))
+    return Staged(measure.digest.hexdigest(), measure.size, measure.chars, lines, b"", written)
+
+
+def _joined(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    run: list[bytes] = []
+    size = 0
+    for block in blocks:
+        run.append(block)
+        size += len(block)
+        if size >= _APPEND_BYTES:
+            yield b"".join(run)
+            run, size = [], 0
+    yield b"".join(run)
 
 
 def _pieces(block: bytes) -> Iterator[bytes]:
@@ -127,47 +192,8 @@ def _pieces(block: bytes) -> Iterator[bytes]:
         start = end
 
 
-def _sweep_incoming(store: Store, *, dry_run: bool = False) -> int:
-    abandoned = time.time() - _ABANDONED_SECONDS
-    return sum(_remove(entry, dry_run, abandoned) for entry in _entries(store.path("incoming")))
-
-
-def sweep(store: Store, *, dry_run: bool) -> int:
-    """Removes the files that a killed or failed load or deletion left behind, and returns their bytes."""
-    with store.explaining():
-        freed = _sweep_incoming(store, dry_run=dry_run)
-        for folder in _entries(store.path("blobs")):
-            # Under the lock, since a load moves a file into place before its row is committed.
-            with store.transaction() as connection:
-                for entry in _entries(folder.path):
-                    if not connection.execute(
-                        "SELECT 1 FROM blobs WHERE hash = ?", (valid_text(entry.name),)
-                    ).fetchone():
-                        freed += _remove(entry, dry_run, float("inf"))
-    return freed
-
-
-def _entries(folder: str) -> "list[os.DirEntry[str]]":
-    try:
-        return list(os.scandir(folder))
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-
-
-def _remove(entry: "os.DirEntry[str]", dry_run: bool, before: float) -> int:
-    with suppress(FileNotFoundError):
-        status = entry.stat()
-        if entry.is_file() and status.st_mtime < before and (dry_run or files.remove(entry.path)):
-            return status.st_size
-    return 0
-
-
 def commit(store: Store, connection: sqlite3.Connection, texts: Sequence[Staged]) -> dict[str, int]:
     """Gives staged texts their rows, inside the caller's transaction, and returns their ids by hash."""
-    for staged in texts:
-        if staged.file:
-            # Also when the row exists: that mends a blob whose file was lost.
-            _place(staged.file, blob_path(store, staged.hash))
     distinct = {staged.hash: staged for staged in texts}
     known = "SELECT hash, blobs.id FROM json_each(?) j CROSS JOIN blobs ON hash = j.value"
     ids: dict[str, int] = dict(connection.execute(known, (json.dumps(list(distinct)),)))
@@ -176,49 +202,51 @@ def commit(store: Store, connection: sqlite3.Connection, texts: Sequence[Staged]
     )
     connection.executemany("INSERT INTO blobs VALUES (?, ?, ?, ?, ?)", [(blob, *staged[:4]) for blob, staged in new])
     connection.executemany(
-        "INSERT INTO bodies VALUES (?, ?)", [(blob, text.body) for blob, text in new if not text.file]
+        "INSERT INTO bodies (blob, body) VALUES (?, ?)", [(blob, text.body) for blob, text in new if not text.written]
     )
-    points = ((blob, *point) for blob, staged in new for point in staged.checkpoints)
-    connection.executemany("INSERT INTO checkpoints VALUES (?, ?, ?, ?)", points)
-    return ids | {staged.hash: blob for blob, staged in new}
+    ids |= {staged.hash: blob for blob, staged in new}
+    for staged in distinct.values():
+        if staged.written and not _is_stored(store, ids[staged.hash], staged.written):
+            _record(store, connection, ids[staged.hash], staged, staged.written)
+    return ids
 
 
-def _place(file: str, target: str) -> None:
-    os.makedirs(os.path.dirname(target), exist_ok=True)
+def _is_stored(store: Store, blob: int, written: Written) -> bool:
+    """False also if its file was lost or damaged, which loading the text again thus mends."""
+    found = text_files.extent(store, blob)
+    if found is None:
+        return False
+    text = found[1]
     try:
-        os.replace(file, target)
-    except PermissionError:
-        import filecmp
+        if written.stored_file:
+            return bool(text.read(text.size - 1, text.size))
+        with open(written.new_file, "rb") as file:
+            return all(text.read(at, at + _BLOCK) == file.read(_BLOCK) for at in range(0, text.size, _BLOCK))
+    except OSError:
+        return False
 
-        # Windows replaces no file that is being read.
-        if os.path.isfile(target) and filecmp.cmp(file, target, shallow=False):
-            files.remove(file)
-        else:
-            files.replace(file, target)
+
+def _record(store: Store, connection: sqlite3.Connection, blob: int, staged: Staged, written: Written) -> None:
+    settled = staged.size - len(written.tail)
+    file_id = written.stored_file or text_files.adopt(
+        store, connection, written.new_file, staged.hash, written.head, settled
+    )
+    connection.execute("REPLACE INTO extents VALUES (?, ?, ?, ?)", (blob, file_id, settled, written.tail.decode()))
+    last = store.row("SELECT byte FROM checkpoints WHERE file = ? ORDER BY char DESC LIMIT 1", (file_id,)) or (-1,)
+    points = ((file_id, *point) for point in written.checkpoints if last[0] < point.byte <= settled)
+    connection.executemany("INSERT INTO checkpoints VALUES (?, ?, ?, ?)", points)
+    if written.stored_file:
+        text_files.end_with_tail(store, file_id)
+
+
+def share_body(connection: sqlite3.Connection, earlier: int, blob: int, body: bytes) -> None:
+    """If a small text continues an earlier one, only the longer keeps a body."""
+    whole = "SELECT body FROM bodies WHERE blob = ? AND base IS NULL"
+    row = connection.execute(whole, (earlier,)).fetchone()
+    if row and row[0] and body.startswith(row[0]) and connection.execute(whole, (blob,)).fetchone():
+        connection.execute("UPDATE bodies SET base = ?1, body = x'' WHERE blob = ?2 OR base = ?2", (blob, earlier))
 
 
 def next_id(connection: sqlite3.Connection, table: str) -> int:
     """The first that the table has never used, so that many rows can be numbered and inserted at once."""
     return int(connection.execute("SELECT total(seq) FROM sqlite_sequence WHERE name = ?", (table,)).fetchone()[0]) + 1
-
-
-def purge_unused(store: Store) -> None:
-    """Removes every blob that no document holds."""
-    unused = "FROM blobs WHERE NOT EXISTS (SELECT 1 FROM documents WHERE blob = blobs.id)"
-    with store.transaction() as connection:
-        large = connection.execute(f"SELECT hash {unused} AND size > ?", (CHECKPOINT_BYTES,)).fetchall()
-        connection.execute(f"DELETE {unused}")
-    # Files go only once their rows are gone for good, and under the lock, since a load may be adding the same text.
-    with store.transaction() as connection:
-        held = [
-            digest
-            for (digest,) in large
-            if not connection.execute("SELECT 1 FROM blobs WHERE hash = ?", (digest,)).fetchone()
-            and not files.remove(blob_path(store, digest))
-        ]
-    store.scrub()
-    if held:
-        raise StoreError(
-            f"The documents are deleted, but text of theirs is still in {blob_path(store, held[0])}, "
-            "which another program has open. Close that program, then run rlm gc."
-        )

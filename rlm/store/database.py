@@ -11,6 +11,7 @@ from typing import Any
 
 from rlm.config.home import make_private
 from rlm.errors import StoreError
+from rlm.store.leases import Leases
 from rlm.store.migrations import MIGRATIONS
 
 _WAL_BYTES = 16 * 2**20
@@ -31,6 +32,7 @@ class Store:
 
     def __init__(self, folder: "str | os.PathLike[str]", *, busy_timeout: float = 60.0) -> None:
         self.folder = os.fspath(folder)
+        self.leases = Leases(self.folder)
         self._busy_timeout = busy_timeout
         self._connections: dict[int, tuple[sqlite3.Connection, threading.RLock]] = {}
         with self.explaining():
@@ -103,6 +105,7 @@ class Store:
             connection, in_use = self._connections.popitem()[1]
             with in_use:
                 connection.close()
+        self.leases.close()
 
     def _connection(self) -> "tuple[sqlite3.Connection, threading.RLock]":
         """This thread's connection, and a lock that keeps `close` off it: cancelled work can outlive its caller."""

@@ -111,7 +111,9 @@ def _add(store: Store, connection: sqlite3.Connection, session_id: str, drafts: 
         if old_blob == blob:
             same.append((draft.stamp, details, now, seq))
         else:
-            superseded += [(seq,)] if seq else []
+            if seq:
+                superseded.append((seq,))
+                blobs.share_body(connection, old_blob, blob, draft.text.body)
             seq, doc_id = next(seqs), stem + noise[12 * number : 12 * number + 11]
             new.append((seq, doc_id, session_id, source, lineage, blob, draft.stamp, details, now))
         added.append(

@@ -1,4 +1,4 @@
-"""Replaces, removes and appends to files that other processes may have open, which Windows takes care over."""
+"""Replaces, removes, locks and appends to files that other processes may have open, which Windows takes care over."""
 
 import os
 import sys
@@ -39,6 +39,70 @@ def remove(path: str) -> bool:
             raise
         return False
     return True
+
+
+def remove_tree(path: str) -> None:
+    """A file or a folder, as far as it can be removed."""
+    import shutil
+
+    try:
+        os.unlink(path)
+    except OSError:
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def entries(folder: str) -> "list[os.DirEntry[str]]":
+    try:
+        return list(os.scandir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def tree_bytes(path: str) -> int:
+    """The size of a file, or of all that is in a folder. What has gone meanwhile counts as nothing."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        return sum(tree_bytes(entry.path) for entry in entries(path))
+    try:
+        return os.lstat(path).st_size
+    except FileNotFoundError:
+        return 0
+
+
+def try_lock(descriptor: int, *, shared: bool = False) -> bool:
+    """The lock lasts until the file is closed. Not filelock, which takes a hook too long to import."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
+
+
+def is_locked(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return not try_lock(file.fileno(), shared=True)
+    except FileNotFoundError:
+        return False
+
+
+def remove_unless_locked(path: str) -> None:
+    try:
+        if sys.platform == "win32":
+            # Windows removes no file that is open.
+            os.unlink(path)
+        else:
+            with open(path, "rb") as file:
+                if try_lock(file.fileno(), shared=True):
+                    os.unlink(path)
+    except (FileNotFoundError, PermissionError):
+        pass
 
 
 def _patiently(change: Callable[[], None]) -> None:

@@ -208,4 +208,40 @@ MIGRATIONS: tuple[str, ...] = (
         PRIMARY KEY (run, key, call)
     ) WITHOUT ROWID;
     """,
+    # 8: versions share what they have in common
+    """
+    CREATE TABLE files (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        name TEXT NOT NULL UNIQUE,
+        head TEXT,                      -- a digest of its first bytes, filled in when it is first needed
+        size INTEGER NOT NULL           -- the bytes that never change
+    );
+    CREATE INDEX files_by_head ON files (head);
+
+    CREATE TABLE extents (              -- a large blob is the start of a file, and then a tail
+        blob INTEGER PRIMARY KEY REFERENCES blobs ON DELETE CASCADE,
+        file INTEGER NOT NULL REFERENCES files,
+        size INTEGER NOT NULL,
+        tail TEXT NOT NULL
+    );
+    CREATE INDEX extents_by_file ON extents (file, size);
+
+    INSERT INTO files SELECT id, hash, NULL, size FROM blobs WHERE size > 65536;
+    INSERT INTO extents SELECT id, id, size, '' FROM files;
+
+    ALTER TABLE checkpoints RENAME TO old_checkpoints;
+    CREATE TABLE checkpoints (
+        file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE,
+        char INTEGER NOT NULL,
+        byte INTEGER NOT NULL,
+        line INTEGER NOT NULL,
+        PRIMARY KEY (file, char)
+    ) WITHOUT ROWID;
+    INSERT INTO checkpoints SELECT * FROM old_checkpoints;
+    DROP TABLE old_checkpoints;
+    CREATE INDEX checkpoints_by_line ON checkpoints (file, line);
+
+    ALTER TABLE bodies ADD COLUMN base INTEGER;     -- a longer blob, whose body begins with this one's
+    CREATE INDEX bodies_by_base ON bodies (base) WHERE base IS NOT NULL;
+    """,
 )

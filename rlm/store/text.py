@@ -1,14 +1,21 @@
 """Reads any range of a stored document, by characters or by lines, through its nearest checkpoints."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rlm.errors import StoreError
-from rlm.store.blobs import CHECKPOINT_BYTES, Checkpoint, blob_path
+from rlm.store import files, leases, text_files
+from rlm.store.blobs import CHECKPOINT_BYTES, Checkpoint, scratch_file
 from rlm.store.database import Store
 from rlm.store.documents import Document
+from rlm.store.extents import Extent
 
 _ORIGIN = Checkpoint(0, 0, 1)
-_STREAM_CHARS = 2**20
+_STREAM_CHARS = _COPY_BYTES = 2**20
+_BODY = (
+    "SELECT CASE WHEN base IS NULL THEN body ELSE (SELECT substr(body, 1, ?) FROM bodies WHERE blob = own.base) END "
+    "FROM bodies own WHERE blob = ?"
+)
 
 
 class StoredText:
@@ -17,6 +24,7 @@ class StoredText:
         self.document = document
         self._small = document.size <= CHECKPOINT_BYTES
         self._body: bytes | None = None
+        self._found: tuple[int, Extent] | None = None
 
     def read(self, start: int = 0, end: int | None = None) -> str:
         """Like a slice with bounds that are not negative."""
@@ -61,41 +69,74 @@ class StoredText:
     def checkpoints(self, every: int) -> list[Checkpoint]:
         if self._small:
             return [_ORIGIN]
-        sql = "SELECT char, byte, line FROM checkpoints WHERE blob = ? ORDER BY char"
-        return list(map(Checkpoint._make, self._store.rows(sql, (self.document.blob,))[::every]))
+        sql = "SELECT char, byte, line FROM checkpoints WHERE file = ? AND byte <= ? ORDER BY char"
+        return list(map(Checkpoint._make, self._store.rows(sql, (self._file_id, self.extent.size))[::every]))
 
     def read_bytes(self, start: int, end: int) -> bytes:
         if self._small:
             if self._body is None:
-                row = self._store.row("SELECT body FROM bodies WHERE blob = ?", (self.document.blob,))
+                row = self._store.row(_BODY, (self.document.size, self.document.blob))
                 if row is None:
                     raise self._lost()
                 self._body = row[0]
             return self._body[start:end]
-        wanted = max(0, min(end, self.document.size) - start)
         try:
-            with open(blob_path(self._store, self.document.hash), "rb", buffering=0) as file:
-                file.seek(start)
-                data = file.read(wanted)
-                while len(data) < wanted and (more := file.read(wanted - len(data))):
-                    data += more
+            return self.extent.read(start, end)
         except OSError as error:
             raise self._lost() from error
-        if len(data) < wanted:
+
+    @contextmanager
+    def as_file(self) -> Iterator[str]:
+        """The path of a file that holds exactly this text: the store's own where that does, or else a copy."""
+        if not self._small:
+            with self._store.explaining():
+                lease = self._store.leases.take(text_files.shown(self._file_id))
+            try:
+                # Raises the store's own explanation if the file is lost.
+                self.read_bytes(0, 1)
+                with self._store.transaction():
+                    exact = text_files.holds_exactly(self.extent)
+                if exact:
+                    yield self.extent.path
+                    return
+            finally:
+                leases.release(lease)
+        path = scratch_file(self._store)
+        try:
+            with self._store.explaining(), open(path, "wb") as copy:
+                for at in range(0, self.document.size, _COPY_BYTES):
+                    copy.write(self.read_bytes(at, at + _COPY_BYTES))
+            yield path
+        finally:
+            files.remove_tree(path)
+
+    @property
+    def extent(self) -> Extent:
+        """Only a text of over CHECKPOINT_BYTES has one."""
+        return self._find()[1]
+
+    @property
+    def _file_id(self) -> int:
+        return self._find()[0]
+
+    def _find(self) -> tuple[int, Extent]:
+        self._found = self._found or text_files.extent(self._store, self.document.blob)
+        if self._found is None:
             raise self._lost()
-        return data
+        return self._found
 
     def _before(self, offset: int) -> Checkpoint:
         return _ORIGIN if self._small else self._checkpoint("char <= ? ORDER BY char DESC", offset)
 
     def _byte_after(self, offset: int) -> int:
-        sql = "SELECT byte FROM checkpoints WHERE blob = ? AND char >= ? ORDER BY char LIMIT 1"
-        row = None if self._small else self._store.row(sql, (self.document.blob, offset))
-        return int(row[0]) if row else self.document.size
+        sql = "SELECT byte FROM checkpoints WHERE file = ? AND char >= ? ORDER BY char LIMIT 1"
+        row = None if self._small else self._store.row(sql, (self._file_id, offset))
+        # Later ones belong to longer versions.
+        return int(row[0]) if row and row[0] <= self.extent.size else self.document.size
 
     def _checkpoint(self, condition: str, bound: int) -> Checkpoint:
-        sql = f"SELECT char, byte, line FROM checkpoints WHERE blob = ? AND {condition} LIMIT 1"
-        row = self._store.row(sql, (self.document.blob, bound))
+        sql = f"SELECT char, byte, line FROM checkpoints WHERE file = ? AND byte <= ? AND {condition} LIMIT 1"
+        row = self._store.row(sql, (self._file_id, self.extent.size, bound))
         if row is None:
             raise self._lost()
         return Checkpoint._make(row)

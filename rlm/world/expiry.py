@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rlm.errors import NotFoundError
 from rlm.search.index import Index
-from rlm.store import batches, blobs, documents, hook_state, runs, sessions
+from rlm.store import batches, documents, hook_state, purging, runs, sessions
 from rlm.store.database import Store
 from rlm.world.results import Result
 from rlm.world.workspace import Workspace
@@ -69,8 +69,8 @@ def collect(world: Workspace, *, days: float, max_mb: float, spare_recent: bool,
                 world.delete_session(session_id)
         _drop_stray_diaries(store, now - days * _DAY)
         _sweep_indexes(store)
-        blobs.purge_unused(store)
-    used -= blobs.sweep(store, dry_run=dry_run)
+        purging.purge_unused(store)
+    used -= purging.sweep(store, dry_run=dry_run)
     captures = sum(map(len, gone_captures.values()))
     return Collected(sessions=len(gone_sessions), captures=captures, freed_bytes=before - used, dry_run=dry_run)
 

@@ -14,7 +14,7 @@ from rlm.config.settings import ModelHints, Section, explain, load_settings
 from rlm.errors import NotFoundError, RLMError, UsageError
 from rlm.search.background import Background
 from rlm.search.index import Index
-from rlm.store import answers, batches, blobs, documents, runs, sessions, tool_calls
+from rlm.store import answers, batches, documents, purging, runs, sessions, tool_calls
 from rlm.store.database import Store
 from rlm.store.hook_state import HookState
 from rlm.world.results import Created, Deleted, SessionEntry, SessionList, timestamp
@@ -100,7 +100,7 @@ class Workspace:
             self.background.stop(document.session)
             documents.delete(self.store, document.session, [document.seq])
             Index(self.store, document.session).purge([document.seq])
-            blobs.purge_unused(self.store)
+            purging.purge_unused(self.store)
             return Deleted(kind="document", id=document.id, documents=1)
         try:
             session = sessions.get(self.store, name)
@@ -109,7 +109,7 @@ class Workspace:
         _spare(name, (run for run, held, _ in waiting if held == session.id))
         count = documents.totals(self.store, session.id)[0]
         self.delete_session(session.id)
-        blobs.purge_unused(self.store)
+        purging.purge_unused(self.store)
         return Deleted(kind="session", id=session.id, documents=count)
 
     def by_id(self, session_id: str) -> Scope:

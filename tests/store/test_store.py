@@ -3,13 +3,14 @@ import os
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import rlm
-from rlm.store import blobs, database, documents, sessions
+from rlm.store import blobs, documents, sessions
 from rlm.store.migrations import MIGRATIONS
 from rlm.store.text import StoredText
 from rlm.world.workspace import Workspace
@@ -60,13 +61,19 @@ def test_a_new_home_is_private(tmp_path):
     assert (tmp_path / "new").stat().st_mode & 0o777 == 0o700
 
 
-def test_an_older_store_is_migrated_and_keeps_its_data(tmp_path, monkeypatch):
-    with monkeypatch.context() as older:
-        older.setattr(database, "MIGRATIONS", MIGRATIONS[:1])
-        with Workspace(tmp_path) as world:
-            doc_id = world.session("old").load(rlm.Text("kept")).loaded[0].doc_id
+def test_an_older_store_is_migrated_and_keeps_its_data(tmp_path):
+    (tmp_path / "world").mkdir()
+    with closing(sqlite3.connect(tmp_path / "world" / "world.db")) as older:
+        older.executescript(
+            f"""{MIGRATIONS[0]}
+            INSERT INTO sessions (id, name, config, created_at, used_at) VALUES ('s1', 'old', '{{}}', 0, 0);
+            INSERT INTO blobs VALUES (1, 'hash', 4, 4, 1);
+            INSERT INTO bodies VALUES (1, CAST('kept' AS BLOB));
+            INSERT INTO documents VALUES (1, 'd1', 's1', 'inline', NULL, 1, 1, NULL, '{{}}', 0);
+            PRAGMA user_version=1;"""
+        )
     with Workspace(tmp_path) as world:
-        assert world.session("old").peek(doc_id).content == "kept"
+        assert world.session("old").peek("d1").content == "kept"
         assert world.store.row("PRAGMA user_version") == (len(MIGRATIONS),)
 
 

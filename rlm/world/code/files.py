@@ -4,15 +4,14 @@ import os
 import stat
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from rlm.config.settings import Settings
 from rlm.errors import NotFoundError, UsageError
 from rlm.ingest.names import slashed
 from rlm.ingest.paths import source_name
-from rlm.store.blobs import CHECKPOINT_BYTES, blob_path
-from rlm.store.database import Store, new_id
+from rlm.store.database import Store
 from rlm.store.documents import Document
 from rlm.store.text import StoredText
 from rlm.world.code.output import SOURCE_PREFIX
@@ -71,29 +70,14 @@ def checked_path(given: str, allowed: Callable[[str], str], privacy: Privacy) ->
 def shown(store: Store, named: Sequence[Document], paths: Sequence[tuple[str, str]]) -> Iterator[dict[str, str]]:
     """The files of documents and then the paths, each by a name of its own."""
     given: dict[str, str] = {}
-    copies: list[str] = []
-    try:
+    with ExitStack() as stack:
         for document in named:
-            text, path = StoredText(store, document), blob_path(store, document.hash)
-            if document.size > CHECKPOINT_BYTES:
-                # Raises the store's own explanation if the file is lost.
-                text.read_bytes(0, 1)
-            else:
-                # A small text has no file. In `incoming`, a copy that a killed server leaves is swept away.
-                path = store.path("incoming", new_id("x"))
-                with store.explaining():
-                    os.makedirs(os.path.dirname(path), exist_ok=True)
-                    copies.append(path)
-                    Path(path).write_bytes(text.read_bytes(0, document.size))
+            path = stack.enter_context(StoredText(store, document).as_file())
             name = "" if document.source.startswith(SOURCE_PREFIX) else _base_name(document.source)
             given[_unique(name or document.id, given)] = os.path.realpath(path)
         for name, path in paths:
             given[_unique(name, given)] = path
         yield given
-    finally:
-        for path in copies:
-            with suppress(OSError):
-                os.unlink(path)
 
 
 def _base_name(source: str) -> str:

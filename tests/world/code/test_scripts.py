@@ -11,7 +11,7 @@ import pytest
 import rlm
 from rlm.errors import SandboxError, UsageError
 from rlm.repl import choose_backend
-from rlm.store.blobs import blob_path
+from rlm.store.text import StoredText
 from rlm.world.code.runner import CodeRunner
 
 LARGE = "a line of the large document\n" * 5000
@@ -70,7 +70,7 @@ yes | head -1 > made; cat made <(echo piped); echo failing > /dev/stderr; exit 3
 
 def test_a_command_reaches_nothing_outside_and_alters_nothing_given(run, session, doc_ids, project, monkeypatch):
     monkeypatch.setenv("TEST_API_KEY", "planted-key")
-    blob = blob_path(session.store, session.document(doc_ids[1]).hash)
+    blob = StoredText(session.store, session.document(doc_ids[1])).extent.path
     with socket.create_server(("127.0.0.1", 0)) as listener:
         attempts = [
             f"cat {project}/notes.txt",
