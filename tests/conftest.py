@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from rlm.world.workspace import Workspace
 from tests.forked import run_forked
 from tests.provider import Provider
+from tests.systems import BACKEND_NEEDS
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -20,6 +21,13 @@ CACHES = {"HF_HOME": "~/.cache/huggingface", "UV_CACHE_DIR": "~/.cache/uv"}
 CACHES = {name: os.environ.get(name) or os.path.expanduser(path) for name, path in CACHES.items()}
 
 
+def pytest_collection_modifyitems(items):
+    """Skips a test's variants for the sandboxes that this system lacks."""
+    for item in items:
+        if hasattr(item, "callspec") and (needs := BACKEND_NEEDS.get(item.callspec.params.get("backend"))):
+            item.add_marker(needs)
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """An empty RLM_HOME, a scratch HOME, and no provider's settings."""
@@ -28,7 +36,8 @@ def home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     scratch = tmp_path_factory.mktemp("user")
     (scratch / "rlm").mkdir()
-    for name, value in {**CACHES, "HOME": str(scratch), "RLM_HOME": str(scratch / "rlm")}.items():
+    homes = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA") if os.name == "nt" else ("HOME",)
+    for name, value in {**CACHES, **dict.fromkeys(homes, str(scratch)), "RLM_HOME": str(scratch / "rlm")}.items():
         monkeypatch.setenv(name, value)
     return scratch / "rlm"
 

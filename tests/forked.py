@@ -4,7 +4,6 @@ import atexit
 import functools
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,23 @@ def _parent():
     return process
 
 
+def _limit_files(file_bytes):
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
+
+
+def _run_afresh(arguments, folder, input, file_bytes):
+    limit = functools.partial(_limit_files, file_bytes) if file_bytes else None
+    command = [sys.executable, "-P", "-m", "rlm", *arguments]
+    done = subprocess.run(command, cwd=folder, input=input, capture_output=True, preexec_fn=limit)
+    return subprocess.CompletedProcess(arguments, done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
 def run_forked(arguments, folder, input, file_bytes):
+    # Windows has no fork, and macOS's system libraries are not safe to use after one.
+    if sys.platform != "linux":
+        return _run_afresh(arguments, folder, input, file_bytes)
     with tempfile.TemporaryDirectory() as streams:
         Path(streams, "0").write_bytes(input)
         order = [arguments, str(folder), dict(os.environ), streams, file_bytes]
@@ -46,7 +61,7 @@ def _serve():
         for number in range(3):
             os.dup2(os.open(f"{streams}/{number}", os.O_RDWR | os.O_CREAT), number)
         if file_bytes:
-            resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
+            _limit_files(file_bytes)
         return
     sys.exit()
 

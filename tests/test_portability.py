@@ -33,6 +33,9 @@ from rlm.store import files
 from rlm.world.expiry import collect
 from rlm.world.load.loader import Loader
 from tests.scripts import mapping, root
+from tests.systems import needs_linux
+
+pytestmark = needs_linux
 
 CHECKOUT = Path(__file__).parent.parent
 LINUX_BACKENDS = ("rlm_sandbox.linux", "rlm_sandbox.warden", "rlm_sandbox.start")

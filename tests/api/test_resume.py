@@ -9,6 +9,7 @@ import pytest
 import rlm
 from tests.provider import Refuse, Say
 from tests.scripts import cell, root, shown, subcalls
+from tests.systems import SIGKILL, needs_posix
 
 TEXT = rlm.Text("alpha valve\n")
 SHUFFLED = """import random
@@ -18,8 +19,9 @@ found = llm_query_batched(items)
 print(found, object(), search('valve'))"""
 
 
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+@pytest.mark.parametrize(("stop", "status"), [(SIGKILL, -9), (signal.SIGINT, 130)])
 @pytest.mark.slow
+@needs_posix
 def test_resume_repeats_only_what_was_in_flight(provider, cli, tmp_path, stop, status):
     (tmp_path / "a.txt").write_text(TEXT.body)
     stalled, four_stalled = [], threading.Event()

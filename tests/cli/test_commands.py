@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import signal
 import socket
 import subprocess
@@ -13,6 +12,7 @@ from rlm.cli.world import _tell_skipped
 from rlm.world.results import Skipped
 from tests.provider import Refuse
 from tests.scripts import root
+from tests.systems import needs_posix
 
 
 @pytest.fixture(autouse=True)
@@ -48,10 +48,11 @@ def test_run_prints_the_answer_on_stdout_and_progress_on_stderr(cli, provider):
 
 
 @pytest.mark.slow
+@needs_posix
 def test_a_terminal_gets_a_live_view_that_corpus_text_cannot_drive(provider, tmp_path):
     (tmp_path / "app.log").write_text("\x1b]0;owned\x07 [red]text")
     provider.script = root("print(docs[0].text)", "FINAL(docs[0].text)")
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     command = [sys.executable, "-m", "rlm", "run", "q", tmp_path / "app.log"]
     with subprocess.Popen(command, stdout=terminal, stderr=terminal, env={**os.environ, "TERM": "xterm"}) as process:
         os.close(terminal)
@@ -102,6 +103,7 @@ def test_an_unreachable_endpoint_is_named(cli, provider, monkeypatch):
     assert (done.returncode, done.stderr.count(address)) == (1, 1)
 
 
+@needs_posix
 def test_ctrl_c_ends_a_load_from_a_silent_pipe(provider):
     with subprocess.Popen([sys.executable, "-m", "rlm", "run", "q", "-"], stdin=-1, stderr=-1) as process:
         process.stderr.readline()

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -20,6 +19,7 @@ from tests.cluster.dask_processes import Dask, free_port
 from tests.provider import Provider, Refuse, Say
 from tests.samples import pdf
 from tests.scripts import mapping, pack_of, root
+from tests.systems import needs_linux
 
 pytestmark = pytest.mark.slow
 
@@ -254,7 +254,10 @@ def test_a_frozen_worker_is_left_out_and_a_frozen_scheduler_stops_the_run(provid
 
 
 @pytest.mark.parametrize("fault", ["worker dies", "scheduler dies", "disk is full"])
+@needs_linux
 def test_a_fault_during_a_load_is_not_blamed_on_a_file(fault, cli, tmp_path):
+    import resource
+
     def strike():
         while not (ended.wait(0.01) or psutil.Process(worker.pid).children()):
             pass

@@ -14,6 +14,7 @@ from rlm.engine import caller
 from rlm.runs.trajectory import trajectory
 from tests.provider import Drop, Refuse, Say
 from tests.scripts import cell
+from tests.systems import needs_linux
 
 # One process imports everything, then forks a run for each line that it reads, so that a kill costs no start-up.
 FORKER = """
@@ -47,6 +48,7 @@ def tree(rng, name, depth):
     "seed",
     [pytest.param(n, marks=[pytest.mark.slow] * (n > 1)) for n in range(int(os.environ.get("RLM_TEST_SEEDS", "5")))],
 )
+@needs_linux
 def test_no_run_overspends_or_repeats_a_journalled_call(provider, configure, world, monkeypatch, seed):
     monkeypatch.setattr(caller, "BACKOFF_SECONDS", 0.001)
     rng = random.Random(seed)

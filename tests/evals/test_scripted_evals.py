@@ -17,6 +17,7 @@ from rlm.evals.options import EvalOptions
 from rlm.runs.reads import Reads
 from tests.provider import Refuse, Say
 from tests.scripts import cell
+from tests.systems import SIGKILL, needs_posix
 
 DIRECT = ("eval", "needle", "--methods", "direct", "--sizes", "2K")
 
@@ -97,7 +98,8 @@ def test_other_limits_are_totals_for_scripted_trials_too(provider, cli, flag, va
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+@pytest.mark.parametrize(("stop", "status"), [(SIGKILL, -9), (signal.SIGINT, 130)])
+@needs_posix
 def test_a_stopped_scripted_eval_repeats_only_the_call_in_flight(provider, cli, stop, status):
     stalled = threading.Event()
 

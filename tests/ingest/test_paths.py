@@ -4,6 +4,7 @@ import threading
 import pytest
 
 import rlm
+from tests.systems import needs_linux, needs_posix
 
 
 @pytest.fixture
@@ -31,6 +32,7 @@ def names(result, root):
     return [os.path.relpath(document.source, root) for document in result.loaded]
 
 
+@needs_posix
 def test_a_folder_gives_its_text_and_a_reason_for_all_else(session, tree):
     os.mkfifo(tree / "pipe")
     (tree / "loop").symlink_to(tree)
@@ -60,6 +62,7 @@ def test_filters_and_globs(session, tree):
     assert names(session.load(f"{tree}/**/b.log"), tree) == ["sub/b.log"]
 
 
+@needs_linux
 def test_a_name_with_glob_marks_or_bad_bytes_loads(session, tmp_path):
     (tmp_path / "app[1].log").write_text("one")
     (tmp_path / os.fsdecode(b"caf\xe9.log")).write_text("two")
@@ -81,6 +84,7 @@ def test_a_named_binary_or_oversized_file_is_an_error(configure, tree):
     assert ["not text" in errors[0], "File too large" in errors[1]] == [True, True]
 
 
+@needs_posix
 def test_a_named_pipe_is_read_to_its_end(session, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     writer = threading.Timer(0.05, (tmp_path / "pipe").write_text, ["line\n" * 300_000])
@@ -88,6 +92,7 @@ def test_a_named_pipe_is_read_to_its_end(session, tmp_path):
     assert session.load(tmp_path / "pipe").loaded[0].lines == 300_000
 
 
+@needs_posix
 def test_what_comes_through_one_pipe_twice_is_kept_twice(session, tmp_path):
     # A shell gives every <(COMMAND) the same name.
     os.mkfifo(tmp_path / "63")

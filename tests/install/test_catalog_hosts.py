@@ -17,6 +17,7 @@ from rlm.install.places import Machine
 from rlm.install.targets import Target
 from tests.install import host_table
 from tests.install.conftest import snapshot
+from tests.systems import needs_posix
 
 SECRET = "hunter2"
 WRITTEN = [
@@ -239,6 +240,7 @@ def test_a_path_that_a_host_could_not_use_is_named(user, tmp_path, monkeypatch):
         command("install")
 
 
+@needs_posix
 def test_with_no_host_those_found_are_listed(user, monkeypatch):
     monkeypatch.setenv("PATH", str(put(user / "bin" / "agy", "").parent))
     (user / "bin" / "agy").chmod(0o755)

@@ -13,6 +13,9 @@ from rlm.hosts.claude_code import HOOKS
 from rlm.install import changes
 from rlm.install.claude_code import chosen_scope, install, uninstall
 from tests.install.conftest import fire, interpreter, is_digest, snapshot
+from tests.systems import needs_posix
+
+pytestmark = needs_posix
 
 OTHERS = {"model": "é", "hooks": {"PostToolUse": [{"hooks": [{"type": "command", "command": "true"}]}], "Stop": []}}
 SERVERS = {"mcpServers": {"other": {"command": "other"}}, "numStartups": 3}

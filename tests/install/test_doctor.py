@@ -12,6 +12,7 @@ from rlm.install.claude_code import chosen_scope, install
 from rlm.install.smoke_tests import SmokeTest
 from tests.conftest import CHECKOUT
 from tests.install.conftest import interpreter
+from tests.systems import needs_posix
 
 
 def doctor():
@@ -41,6 +42,7 @@ def test_the_plugin_is_found_and_tried(config):
     assert ok and checks["plugin hooks"]["status"] == checks["plugin server"]["status"] == "ok"
 
 
+@needs_posix
 def test_a_moved_environment_is_named_with_its_fix_which_works(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(sys, "executable", python := interpreter(tmp_path / "old"))
@@ -53,6 +55,7 @@ def test_a_moved_environment_is_named_with_its_fix_which_works(tmp_path, monkeyp
     assert python not in scope.settings.read_text() + scope.servers.read_text()
 
 
+@needs_posix
 def test_commands_that_came_with_a_project_are_not_run(project):
     install(scope := chosen_scope(True))
     scope.settings.write_text(scope.settings.read_text().replace('"command": "', '"command": "touch ran; '))
@@ -60,6 +63,7 @@ def test_commands_that_came_with_a_project_are_not_run(project):
     assert "not tried" in checks["project install"]["detail"] and "project hooks" not in checks
 
 
+@needs_posix
 def test_a_dead_server_and_a_hook_that_does_nothing_are_found(tmp_path):
     trial = SmokeTest(tmp_path, {})
     with pytest.raises(RLMError, match="did not answer: No module named mcp"):

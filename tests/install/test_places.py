@@ -9,6 +9,7 @@ from rlm.hosts.entries import hook_commands, hook_mark, server_words, windows_co
 from rlm.install.descriptions import described, names
 from rlm.install.places import Machine
 from rlm.install.targets import Target
+from tests.systems import needs_posix
 
 HOMES = {"linux": "/home/ann", "macos": "/Users/ann", "windows": "C:\\Users\\ann"}
 SPACED = "C:\\Users\\Ann O'Neil\\python.exe"
@@ -67,6 +68,7 @@ def test_a_windows_hook_has_nothing_of_a_posix_shell():
     assert server_words({"command": "C:\\env\\rlm.exe", "args": ["serve"]})
 
 
+@needs_posix
 def test_a_posix_path_stays_text_and_a_lost_interpreter_fails_no_call(project):
     python = project / """it's $(touch made) `touch made`"""
     (line, _) = hook_commands(Target(described("cursor")).hook_entries(str(python)), hook_mark("cursor"))

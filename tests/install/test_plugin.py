@@ -16,6 +16,9 @@ from rlm.install import requirements
 from rlm.install.claude_code import chosen_scope, install
 from tests.conftest import CHECKOUT
 from tests.install.conftest import fire, interpreter, is_digest
+from tests.systems import needs_posix
+
+pytestmark = needs_posix
 
 HOOKS_FILE = CHECKOUT / ".claude-plugin" / "hooks.json"
 LAUNCHER = CHECKOUT / "bin" / "rlm"

@@ -7,6 +7,7 @@ import pytest
 
 from rlm.errors import RLMError, UsageError
 from rlm.operators.output import Output, Record, check_output
+from tests.systems import needs_posix
 
 
 def record(item="text", result="yes", **more):
@@ -117,6 +118,7 @@ def test_the_old_output_stays_until_the_new_one_is_finished(tmp_path):
     assert (os.listdir(tmp_path), path.read_text()) == (["o.jsonl"], "old")
 
 
+@needs_posix
 def test_replacing_keeps_a_link_and_a_private_mode(tmp_path):
     real, link = tmp_path / "real", tmp_path / "o.jsonl"
     real.touch(0o600)

@@ -8,8 +8,7 @@ import pytest
 
 from rlm.errors import SandboxError
 from rlm.repl import choose_backend
-
-linux = pytest.mark.skipif(sys.platform != "linux", reason="needs seccomp")
+from tests.systems import needs_linux
 
 
 def python(code, **environment):
@@ -31,6 +30,7 @@ def test_a_backend_that_does_not_exist_is_refused():
         choose_backend("landlok")
 
 
+@needs_linux
 def test_auto_passes_over_a_bwrap_that_does_not_confine(tmp_path):
     require_landlock()
     bwrap = tmp_path / "bwrap"
@@ -47,7 +47,7 @@ def test_auto_passes_over_a_bwrap_that_does_not_confine(tmp_path):
     assert "bubblewrap: code could still read a file, write a file" in said
 
 
-@linux
+@needs_linux
 def test_auto_falls_to_monty_and_never_runs_unconfined(tmp_path):
     # A filter makes the kernel look as if it had no Landlock.
     code = """
@@ -74,7 +74,7 @@ choose_backend("auto")
     assert "--sandbox none" in said
 
 
-@linux
+@needs_linux
 def test_the_filter_alone_guards_signals_and_truncation_on_older_kernels(tmp_path):
     file = tmp_path / "kept"
     file.write_text("kept")

@@ -21,6 +21,7 @@ import pytest
 import rlm
 from rlm.errors import SandboxError
 from rlm.repl import Limits, Repl, choose_backend
+from tests.systems import needs_linux, needs_posix
 
 REFUSED = """
 import ctypes, errno, os, socket, subprocess, sys
@@ -121,6 +122,7 @@ def descendants(pid):
     return found[1:]
 
 
+@needs_posix
 def test_files_outside_the_scratch_folder_cannot_be_read_or_changed(backend, tmp_path):
     secret = tmp_path / "secret"
     secret.write_text("private")
@@ -181,6 +183,7 @@ subprocess.run([sys.executable, "-S", "-c", "print(6 * 7)"]).returncode
     assert run(backend, code)[0].output == "é async\na\nb\n42\n0\n"
 
 
+@needs_linux
 def test_no_listener_can_be_reached(backend):
     if backend == "monty":
         assert lacks("socket", "_socket", "ssl", "http.client", "urllib.request", "ctypes")
@@ -207,6 +210,7 @@ def test_no_listener_can_be_reached(backend):
         assert select.select(listeners, [], [], 0)[0] == []
 
 
+@needs_linux
 def test_the_host_and_its_key_are_out_of_reach_and_ctrl_c_stays_with_it(backend, tmp_path):
     code = f"""{REFUSED}
 import resource
@@ -233,6 +237,7 @@ print(refused(lambda: open(f"/proc/{{os.getppid()}}/environ").read()))
     assert list(tmp_path.iterdir()) == []
 
 
+@needs_linux
 def test_even_root_has_no_capabilities(backend):
     if backend == "monty":
         # The worker keeps the user's rights, and its interpreter offers no way to use them.
@@ -251,6 +256,7 @@ def test_even_root_has_no_capabilities(backend):
     assert "NoNewPrivs:\t1" in status
 
 
+@needs_linux
 def test_every_process_and_the_scratch_folder_go_when_the_host_is_killed(backend, tmp_path):
     code = f"""{REFUSED}
 os.mkdir("locked", 0)
@@ -268,6 +274,7 @@ pause()
     assert list(tmp_path.iterdir()) == []
 
 
+@needs_linux
 def test_a_busy_worker_goes_when_the_host_is_killed(backend, tmp_path):
     with host(backend, "pause()\nwhile True: pass", tmp_path) as process:
         watched = [os.pidfd_open(pid) for pid in descendants(process.pid)]
@@ -382,6 +389,7 @@ with ThreadPoolExecutor(24) as pool:
     assert run(backend, code, functions={"llm_query": llm_query})[0].value == [str(n) * 2 for n in range(24)]
 
 
+@needs_linux
 def test_what_a_cell_leaves_running_is_paused_until_the_next(backend):
     if backend == "monty":
         cells = run(backend, "async def later(): print('ran')\npending = later()", "pass")

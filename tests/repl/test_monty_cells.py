@@ -9,6 +9,7 @@ import rlm
 from rlm.repl import Repl, host_functions
 from rlm.world.functions import CorpusFunctions
 from rlm.world.workspace import Workspace
+from tests.systems import needs_posix
 
 LEVELS = ["INFO", "INFO", "WARN", "ERROR", "INFO"]
 LOG = "".join(
@@ -175,6 +176,7 @@ def repls(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", CELLS)
+@needs_posix
 def test_a_cell_gives_what_cpython_gives(repls, name):
     expected, cell = (asyncio.run(repl.run(CELLS[name])) for repl in repls)
     assert expected.output and not expected.failed, expected.output

@@ -4,8 +4,10 @@ import rlm
 from rlm.repl.monty.gaps import GAPS
 from tests.plans.repl.test_scripted_root import ask
 from tests.scripts import cell, mapping, subcalls
+from tests.systems import needs_posix
 
 
+@needs_posix
 def test_only_montys_root_is_told_of_its_gaps(provider):
     ask(provider, "FINAL(1)", sandbox="none")
     ask(provider, "FINAL(1)", sandbox="monty")

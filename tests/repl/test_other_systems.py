@@ -8,6 +8,9 @@ import pytest
 from rlm.errors import SandboxError
 from rlm.repl import choose_backend
 from rlm.repl.backends import choose_script_backend
+from tests.systems import needs_linux
+
+pytestmark = needs_linux
 
 WINDOWS = """
 import asyncio, importlib, os, pkgutil, select, signal, sys, tempfile

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from rlm.server.arguments import MOST_REQUEST_CHARS
+from tests.systems import needs_linux
 
 
 @pytest.mark.parametrize("remote", [False, True])
@@ -77,6 +78,7 @@ def test_bad_input_is_explained_and_changes_nothing(agent):
     assert (summary["documents"], summary["spans"], summary["artifacts"]) == (1, 0, 0)
 
 
+@needs_linux
 def test_code_runs_over_the_sessions_documents(agent):
     doc_id = agent.inline("a 1\nb 2\na 3\n")
     agent("exec.run", code="total = sum(int(hit.text[2]) for hit in grep('^a'))")
@@ -115,6 +117,7 @@ def test_an_export_holds_findings_sources_and_trace(agent, cli, home, tmp_path):
     assert again.returncode == 2 and "not an empty folder" in again.stderr
 
 
+@needs_linux
 def test_roots_confine_file_sources_links_included(connect, tmp_path):
     inside, outside = tmp_path / "project", tmp_path / "project-secrets"
     for folder in (inside, outside):

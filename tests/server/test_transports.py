@@ -14,6 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 import rlm
 from tests.server import workflow
+from tests.systems import needs_posix
 
 DONE = "the valve burst in 7 calls"
 SERVE = [sys.executable, "-m", "rlm", "serve"]
@@ -144,6 +145,7 @@ def test_the_server_and_its_sandbox_end_when_the_parent_dies():
     wire.close()
 
 
+@needs_posix
 def test_ctrl_c_ends_the_server_though_stdin_is_open():
     wire = Wire()
     wire.until("hello")

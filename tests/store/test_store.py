@@ -14,6 +14,7 @@ from rlm.store import blobs, documents, sessions
 from rlm.store.migrations import MIGRATIONS
 from rlm.store.text import StoredText
 from rlm.world.workspace import Workspace
+from tests.systems import needs_posix
 
 PIECES = st.lists(
     st.tuples(st.sampled_from(["a", "é", "語", "😀", "\n", "line\n", "\r"]), st.integers(1, 40_000)), max_size=8
@@ -56,6 +57,7 @@ def test_equal_text_is_stored_once_and_leaves_with_its_last_holder(world, home):
     assert files() == []
 
 
+@needs_posix
 def test_a_new_home_is_private(tmp_path):
     rlm.World(tmp_path / "new").close()
     assert (tmp_path / "new").stat().st_mode & 0o777 == 0o700
@@ -94,6 +96,7 @@ def test_a_damaged_database_is_named(home):
         rlm.World()
 
 
+@needs_posix
 def test_a_full_disk_stores_nothing(cli, home, tmp_path):
     (tmp_path / "big.log").write_text("a line\n" * 500_000)
     done = cli("load", "big.log", "--session", "s", file_bytes=2**20)

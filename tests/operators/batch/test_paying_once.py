@@ -13,6 +13,7 @@ from rlm.models.batches.queue import Queue
 from tests.batch_provider import OMITTED, Batch
 from tests.operators.batch.jobs import TEAMS, TICKETS, TRUTH, Killed, bill, job, kill, label, once, results, slow
 from tests.provider import Drop, Raw, Refuse
+from tests.systems import SIGKILL, needs_posix
 
 
 @pytest.mark.parametrize("batch", [None, pytest.param(False, marks=slow)])
@@ -45,9 +46,10 @@ def others_batch(queue, api, size):
 
 
 @slow
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=["kill", "ctrl-c"])
+@pytest.mark.parametrize("how", [SIGKILL, signal.SIGINT], ids=["kill", "ctrl-c"])
 @pytest.mark.parametrize("at", ["create", "results"])
 @pytest.mark.parametrize("api", ["openai"])
+@needs_posix
 def test_a_signal_while_the_provider_is_asked_pays_once(queue, how, at, tmp_path, cli):
     (tmp_path / "in.txt").write_text("".join(f"{n} auth\n" for n in range(60)))
     command = [sys.executable, "-m", "rlm", "map", "Team?", "in.txt", "--by", "line", "--batch"]
@@ -59,6 +61,7 @@ def test_a_signal_while_the_provider_is_asked_pays_once(queue, how, at, tmp_path
 
 
 @slow
+@needs_posix
 def test_a_kill_between_submitting_and_storing_the_id_pays_once(queue, api, tmp_path, cli):
     def kill(step, batch):
         if step == "created":

@@ -11,6 +11,9 @@ import rlm
 from rlm.errors import SandboxError, UsageError
 from rlm.world.code import output, repls
 from rlm.world.code.runner import CodeRunner
+from tests.systems import needs_posix
+
+pytestmark = needs_posix
 
 
 @pytest.fixture
