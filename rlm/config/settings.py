@@ -6,8 +6,8 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, IPvAnyNetwork, ValidationError, field_validator
 
+from rlm.config.defaults import HOOK_DEFAULTS, PEEK_CHARS, RESPONSE_CHARS
 from rlm.config.home import config_file, home_dir
-from rlm.config.snapshot import HOOK_DEFAULTS, PEEK_CHARS, RESPONSE_CHARS
 from rlm.errors import UsageError, did_you_mean
 
 _IGNORED = ("database_path", "blob_dir", "index_dir")

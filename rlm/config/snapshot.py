@@ -3,21 +3,12 @@
 import json
 import os
 
+from rlm.config.defaults import HOOK_DEFAULTS, PEEK_CHARS, RESPONSE_CHARS
 from rlm.config.home import config_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-HOOK_DEFAULTS: "dict[str, Any]" = {
-    "repetitive_kb": 8,
-    "other_kb": 40,
-    "exclude_tools": (),
-    "exclude_paths": (),
-    "exclude_commands": (),
-}
-RESPONSE_CHARS = 50_000
-PEEK_CHARS = 10_000
 
 _FORMAT = 1
 

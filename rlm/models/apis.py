@@ -38,7 +38,9 @@ APIS = {
     ),
     "openai": Api("rlm.models.openai:connect", Capabilities(batch=True), "rlm.models.batches.openai:OpenAIQueue"),
     # A local model shares this machine's cores, so calls at once only slow each other.
-    "local": Api("rlm.models.local:start", Capabilities(grammar=True, write_code=False, most_concurrent=1, pack=1)),
+    "local": Api(
+        "rlm.models.local.client:start", Capabilities(grammar=True, write_code=False, most_concurrent=1, pack=1)
+    ),
     # With one item to a call, a user's function need not know how a pack is written.
     "python": Api("rlm.models.custom:connect", Capabilities(pack=1, cluster=False)),
 }

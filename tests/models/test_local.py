@@ -17,7 +17,8 @@ import pytest
 from rlm.config.settings import Settings
 from rlm.errors import RLMError, UsageError
 from rlm.models.catalog import resolve
-from rlm.models.local import DEFAULT_MODEL, start
+from rlm.models.local import DEFAULT_MODEL
+from rlm.models.local.client import start
 from rlm.models.protocol import Message, ModelError, Request
 
 pytest.importorskip("xllamacpp", reason='needs the "local" extra')
@@ -205,7 +206,7 @@ def test_server_ends_when_its_parent_is_killed(hub, tmp_path):
         import asyncio
         from rlm.config.settings import Settings
         from rlm.models.catalog import resolve
-        from rlm.models.local import start
+        from rlm.models.local.client import start
         async def main():
             model = await start(resolve("local:acme/tiny", Settings()), Settings(), lambda *_: None)
             print(model.process.pid, flush=True)

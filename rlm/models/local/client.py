@@ -50,7 +50,8 @@ class LocalModel:
             await _end(self.process)
 
 
-async def launch(spec: ModelSpec, settings: Settings, progress: Progress) -> Connection:
+async def start(spec: ModelSpec, settings: Settings, progress: Progress) -> Connection:
+    """Fetches the model if need be, and serves it until `aclose` or the end of this process."""
     if not all(importlib.util.find_spec(name) for name in _EXTRA):
         raise UsageError(
             f'{spec.name} needs the "local" extra, which is not installed. Run pip install ".[local]" in rlm\'s '
