@@ -3,25 +3,45 @@
 # Nothing is imported here, not even `typing`: hooks start this package on every tool call.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from rlm.api.execute import RunError
     from rlm.api.functions import amap, aresume, arun, map, resume, run
-    from rlm.errors import RLMError
+    from rlm.errors import NotFoundError, RLMError, SandboxError, StoreError, UsageError
+    from rlm.models.custom import FunctionModel
+    from rlm.models.protocol import Message, Model, Reply, Request, Tokens
     from rlm.runs.events import Event
-    from rlm.runs.results import RunResult
+    from rlm.runs.results import Audit, Citation, Coverage, Estimate, RunResult, Usage
     from rlm.server.app import run_server
     from rlm.world.load.sources import Text
-    from rlm.world.results import SpanRef
+    from rlm.world.results import Skipped, SpanRef
     from rlm.world.session import Session
     from rlm.world.world import World
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Audit",
+    "Citation",
+    "Coverage",
+    "Estimate",
     "Event",
+    "FunctionModel",
+    "Message",
+    "Model",
+    "NotFoundError",
     "RLMError",
+    "Reply",
+    "Request",
+    "RunError",
     "RunResult",
+    "SandboxError",
     "Session",
+    "Skipped",
     "SpanRef",
+    "StoreError",
     "Text",
+    "Tokens",
+    "Usage",
+    "UsageError",
     "World",
     "amap",
     "aresume",
@@ -32,23 +52,27 @@ __all__ = [
     "run_server",
 ]
 
-_MODULES = {
-    "Event": "runs.events",
-    "RLMError": "errors",
-    "RunResult": "runs.results",
-    "Session": "world.session",
-    "SpanRef": "world.results",
-    "Text": "world.load.sources",
-    "World": "world.world",
-    "run_server": "server.app",
-    **dict.fromkeys(("run", "arun", "map", "amap", "resume", "aresume"), "api.functions"),
+_HOMES = {
+    "api.execute": ("RunError",),
+    "api.functions": ("run", "arun", "map", "amap", "resume", "aresume"),
+    "errors": ("RLMError", "NotFoundError", "SandboxError", "StoreError", "UsageError"),
+    "models.custom": ("FunctionModel",),
+    "models.protocol": ("Message", "Model", "Reply", "Request", "Tokens"),
+    "runs.events": ("Event",),
+    "runs.results": ("Audit", "Citation", "Coverage", "Estimate", "RunResult", "Usage"),
+    "server.app": ("run_server",),
+    "world.load.sources": ("Text",),
+    "world.results": ("Skipped", "SpanRef"),
+    "world.session": ("Session",),
+    "world.world": ("World",),
 }
 
 
 def __getattr__(name: str) -> object:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'rlm' has no attribute {name!r}")
-    return getattr(__import__(f"rlm.{_MODULES[name]}", fromlist=[name]), name)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(__import__(f"rlm.{module}", fromlist=[name]), name)
+    raise AttributeError(f"module 'rlm' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

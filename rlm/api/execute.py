@@ -3,33 +3,27 @@
 import asyncio
 import os
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Executor
 from contextlib import AbstractContextManager, AsyncExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from rlm.config.settings import Settings
+from rlm.api.resources import Resources, connect_missing
 from rlm.engine.caller import Caller
-from rlm.engine.context import ROOT, RunContext
-from rlm.engine.prompts import Prompts
+from rlm.engine.context import RunContext
 from rlm.engine.reporter import Reporter
-from rlm.engine.tools import Toolbox, Tools
+from rlm.engine.tools import Toolbox
 from rlm.errors import RLMError, StoreError, UsageError
 from rlm.ingest.skips import GAPS
-from rlm.models.catalog import ModelSpec, resolve
-from rlm.models.connect import connect
-from rlm.models.protocol import Model, ModelError, Tier
-from rlm.plans.repl.agent import Agent
-from rlm.repl import choose_backend
+from rlm.models.protocol import ModelError
+from rlm.plans.base import Plan, PlanResult
 from rlm.runs.budget import Budget, LimitReached, Stopped, doubled_past
 from rlm.runs.citations import Citations
-from rlm.runs.events import Finished, Ready, Started
+from rlm.runs.events import Finished, Ready
 from rlm.runs.journal import Journal, outstanding, usage
 from rlm.runs.results import RunResult, Status
-from rlm.runs.spec import Limits, RunSpec, limits_in_force
-from rlm.search.index import Progress
+from rlm.runs.schema import ClassSchema
+from rlm.runs.spec import RunSpec
 from rlm.store import runs
 from rlm.store.database import Store
 from rlm.world.corpus import Corpus
@@ -45,50 +39,9 @@ class RunError(RLMError):
         self.result = result
 
 
-@dataclass(frozen=True)
-class Resources:
-    """All that can be checked before anything is stored or spent."""
-
-    settings: Settings
-    models: Mapping[Tier, ModelSpec]
-    limits: Limits
-    sandbox: str
-    prompts: Prompts
-    reporter: Reporter
-    tools: Tools
-    executor: Executor | None
-    connected: Mapping[str, Model] = field(default_factory=dict)
-    """Models that are already open, by name. They outlive the run."""
-
-
-async def equip(
-    settings: Settings,
-    setup: RunSpec,
-    models: Mapping[Tier, ModelSpec],
-    reporter: Reporter,
-    tools: Tools,
-    executor: Executor | None,
-) -> Resources:
-    if setup.cluster and "root" in setup.tiers:
-        resolve(models["root"].name, settings)  # Only the root needs a key on this machine.
-    limits, unpriced = limits_in_force(setup, models)
-    prompts = Prompts(settings.home)
-    warnings = [*settings.warnings, *prompts.check(), *filter(None, [unpriced])]
-    sandbox = await asyncio.to_thread(choose_backend, setup.sandbox) if setup.plan == "repl" else ""
-    if sandbox == "none":
-        warnings.append("The sandbox is off: the model's code can read your files and use the network.")
-    if setup.plan == "repl" and models["root"].api == "local":
-        warnings.append("A small local model writes wrong code with confidence. Prefer --plan lookup with it.")
-    used: dict[str, str] = {tier: models[tier].name for tier in setup.tiers}
-    reporter.emit(Started(setup.plan, used, limits.max_cost, limits.max_total_tokens))
-    for warning in warnings:
-        reporter.warn(warning)
-    return Resources(settings, models, limits, sandbox, prompts, reporter, tools, executor)
-
-
 @contextmanager
 def locked(store: Store, path: str, what: str, wait: float = 0) -> Iterator[None]:
-    """The system frees the lock when its process dies, however that happens."""
+    """Holds a lock between processes. The system frees it when its process dies, however that happens."""
     lock = FileLock(path, thread_local=False)
     with store.explaining():
         os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -107,39 +60,31 @@ def claimed(store: Store, run_id: str) -> AbstractContextManager[None]:
     return locked(store, runs.lock_path(store, run_id), f"Run {run_id}", wait=0.2)
 
 
-async def connect_missing(
-    models: dict[str, Model], setup: RunSpec, resources: Resources, progress: Progress, stack: AsyncExitStack
-) -> None:
-    """Adds those that the run calls from this machine. They close with the stack."""
-    for spec in (resources.models[tier] for tier in setup.tiers if tier not in setup.remote_tiers):
-        if spec.name not in models:
-            models[spec.name] = await connect(spec, resources.settings, progress)
-            stack.push_async_callback(models[spec.name].aclose)
-
-
-async def execute(store: Store, row: runs.RunRow, setup: RunSpec, resources: Resources, *, resumed: bool) -> RunResult:
-    """The caller has claimed the run."""
+async def execute(store: Store, row: runs.RunRow, spec: RunSpec, resources: Resources, *, resumed: bool) -> RunResult:
+    """Carries out a run that the caller has claimed, and stores its result however it ends."""
     reporter = resources.reporter
     corpus = Corpus(store, row.session, runs.document_seqs(store, row.id), reporter.progress)
     if missing := len(corpus.seqs) - len(corpus.documents):
         raise UsageError(f"{missing:,} of the documents of run {row.id} have been deleted. Start a new run.")
     reporter.emit(Ready(row.id, len(corpus.documents), corpus.chars))
-    for warning in setup.warnings:
+    for warning in spec.warnings:
         reporter.warn(warning)
 
     async with AsyncExitStack() as stack:
         models = dict(resources.connected)
-        await connect_missing(models, setup, resources, reporter.progress, stack)
+        await connect_missing(models, spec, resources, reporter.progress, stack)
         if resumed:
-            runs.reopen(store, row.id, setup.model_dump_json())
+            runs.reopen(store, row.id, spec.model_dump_json())
         journal = Journal(store, row.id, resumed=resumed)
         budget = Budget(resources.limits, journal.spent(), row.seconds)
         run = RunContext(
             id=row.id,
             question=row.question,
-            spec=setup,
+            spec=spec,
             settings=resources.settings,
             models=resources.models,
+            tiers=resources.tiers,
+            schema=resources.schema,
             sandbox=resources.sandbox,
             corpus=corpus,
             prompts=resources.prompts,
@@ -151,11 +96,11 @@ async def execute(store: Store, row: runs.RunRow, setup: RunSpec, resources: Res
             reporter=reporter,
         )
         stack.callback(asyncio.create_task(_heartbeat(store, run)).cancel)
-        return await _conclude(store, row, run, stack)
+        return await _conclude(store, row, resources.plan, run, stack)
 
 
 async def _heartbeat(store: Store, run: RunContext) -> None:
-    """The time limit is a total, so a killed run must have left its time behind."""
+    """Stores the time used so far. The time limit is a total, so a killed run must have left its time behind."""
     with suppress(StoreError):
         while True:
             await asyncio.sleep(_HEARTBEAT_SECONDS)
@@ -163,26 +108,27 @@ async def _heartbeat(store: Store, run: RunContext) -> None:
             run.journal.reads.save()
 
 
-async def _conclude(store: Store, row: runs.RunRow, run: RunContext, stack: AsyncExitStack) -> RunResult:
-    def record(status: Status, stop: Stopped | None, answer: Any = None) -> RunResult:
+async def _conclude(store: Store, row: runs.RunRow, plan: Plan, run: RunContext, stack: AsyncExitStack) -> RunResult:
+    """Follows the plan, and records the result."""
+
+    def record(status: Status, stop: Stopped | None, outcome: PlanResult | None = None) -> RunResult:
+        answer, fields = (outcome.answer, outcome.fields) if outcome else (None, run.so_far)
         if answer is None and status == "partial" and run.salvage and not run.schema:
             answer = run.salvage
             run.warn("No closing answer could be had, so this is the finished work, with null for what is missing.")
-        result = _result(store, row, run, status, stop, answer)
+        result = _result(store, row, run, status, stop, answer).model_copy(update=fields)
         run.journal.reads.save()
         runs.finish(store, row.id, status, result.model_dump_json(), run.budget.seconds)
-        run.reporter.emit(Finished(result))
-        return result
+        return finished(result, run.schema, run.reporter)
 
-    # A map's calls each keep to the deadline. Past it, it only writes its records, which must not be cut off.
-    deadline = None if run.spec.plan == "map" else run.budget.deadline(closing=True)
+    deadline = None if plan.keeps_own_deadline else run.budget.deadline(closing=True)
     try:
         async with asyncio.timeout_at(deadline) as clock:
             if run.spec.cluster:
                 from rlm.engine.cluster import join_cluster
 
                 await join_cluster(run, stack)
-            answer = await _follow_plan(run)
+            outcome = await plan.run(run)
     except asyncio.CancelledError:
         record("partial", Stopped("interrupted", "The run was interrupted."))
         raise
@@ -203,27 +149,33 @@ async def _conclude(store: Store, row: runs.RunRow, run: RunContext, stack: Asyn
             record("failed", Stopped("error", str(error)))
         raise
     gap = run.limit or run.cut_short or _gap(run)
-    return record("partial" if gap else "complete", gap, answer)
+    return record("partial" if gap else "complete", gap, outcome)
 
 
-async def _follow_plan(run: RunContext) -> Any:
-    if run.spec.plan == "lookup":
-        from rlm.plans.lookup.plan import lookup
+def finished(result: RunResult, schema: Mapping[str, Any] | None, reporter: Reporter) -> RunResult:
+    """Reports a result, with its answer as instances of the caller's class if they gave one."""
+    if isinstance(schema, ClassSchema) and result.answer is not None:
+        result = _typed(result, schema)
+    reporter.emit(Finished(result))
+    return result
 
-        return await lookup(run)
-    if run.spec.plan == "scan":
-        from rlm.plans.scan import scan
 
-        return await scan(run)
-    if run.spec.plan == "map":
-        from rlm.plans.map import map_plan
+def _typed(result: RunResult, schema: ClassSchema) -> RunResult:
+    misfits: list[str] = []
 
-        return await map_plan(run)
-    if run.spec.plan == "direct":
-        from rlm.plans.direct import direct
+    def instance(value: Any) -> Any:
+        # A lookup says "not found" whatever the schema, and the cache may be from before a validator was written.
+        if value is not None and (problems := schema.problems(value)):
+            misfits.append(problems[0])
+            return value
+        return None if value is None else schema.instance(value)
 
-        return await direct(run)
-    return await Agent(run, ROOT, "root", run.question).answer()
+    if result.plan == "map":
+        answer = [{**record, "result": instance(record["result"])} for record in result.answer]
+    else:
+        answer = instance(result.answer)
+    said = [f"What does not fit {schema.model.__name__} is left as it came. {problem}" for problem in misfits[:1]]
+    return result.model_copy(update={"answer": answer, "warnings": [*result.warnings, *said]})
 
 
 def _gap(run: RunContext) -> Stopped | None:
@@ -266,7 +218,6 @@ def _result(
         citations=citations,
         coverage=run.counter.coverage,
         usage=used,
-        **run.extras,
     )
 
 

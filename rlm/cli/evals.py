@@ -11,6 +11,7 @@ from rlm.cli import options as o
 from rlm.cli.meter import Meter
 from rlm.cli.output import EXIT_STATUS, amount, command_line, dollars, plural, say, say_json, table, tell
 from rlm.errors import UsageError
+from rlm.plans import plan_names
 
 if TYPE_CHECKING:
     from rlm.evals.results import EvalResult, Row, Trial
@@ -36,7 +37,9 @@ def eval_(
     sizes: Annotated[list[str] | None, Option(metavar="N,N", help="In tokens. Default: 8K,128K.")] = None,
     methods: Annotated[
         list[str] | None,
-        Option(metavar="A,B", help="direct, lookup, scan, repl or repl:DEPTH. Default: direct and the usual plan."),
+        Option(
+            metavar="A,B", help=f"{', '.join(plan_names('eval'))} or repl:DEPTH. Default: direct and the usual plan."
+        ),
     ] = None,
     trials: Annotated[
         int | None, Option(metavar="N", min=1, help="Tasks at each size (default 5), or the first N of a file.")
@@ -102,7 +105,8 @@ def _trial_line(trial: "Trial") -> str:
 
 
 def _cells(row: "Row") -> list[str]:
-    named = [_size(row.tokens), row.method, f"{row.scored}" + f" of {row.trials}" * (row.scored < row.trials)]
+    scored = f"{row.scored} of {row.trials}" if row.scored < row.trials else str(row.scored)
+    named = [_size(row.tokens), row.method, scored]
     if row.score is None:
         return named + ["-"] * (len(_HEADINGS) - len(named))
     share = row.share_read

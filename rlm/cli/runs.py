@@ -11,6 +11,7 @@ from rlm.cli import options as o
 from rlm.cli.meter import Meter
 from rlm.cli.output import EXIT_STATUS, dollars, one_line, say, say_json, table, tell, when
 from rlm.errors import StoreError, UsageError
+from rlm.plans import plan_names
 
 if TYPE_CHECKING:
     from rlm.runs.events import Listener
@@ -23,7 +24,7 @@ def run(
     sources: o.Sources = None,
     session: o.AskedSession = None,
     plan: Annotated[
-        str | None, Option(help="repl, scan or lookup. Default: repl, or lookup for a local model.")
+        str | None, Option(help=f"One of: {', '.join(plan_names('run'))}. Default: repl, or lookup for a local model.")
     ] = None,
     schema: Annotated[str | None, Option(metavar="FILE", help="A JSON Schema that the answer must fit.")] = None,
     continue_from: Annotated[

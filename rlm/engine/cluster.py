@@ -9,7 +9,7 @@ from rlm.runs.budget import Stopped
 
 async def join_cluster(run: RunContext, stack: AsyncExitStack) -> None:
     assert run.spec.cluster is not None
-    specs = {run.models[tier].name: run.models[tier] for tier in run.spec.remote_tiers}
+    specs = {run.models[tier].name: run.models[tier] for tier in run.spec.remote(run.tiers)}
     run.reporter.progress("Joining the cluster", 0, None)
     try:
         require_dask()
@@ -24,5 +24,5 @@ async def join_cluster(run: RunContext, stack: AsyncExitStack) -> None:
     run.reporter.progress("Joining the cluster", 1, 1)
     for spec in specs.values():
         model = ClusterModel(cluster, spec)
-        tiers = [tier for tier in run.spec.remote_tiers if run.models[tier].name == spec.name]
+        tiers = [tier for tier in run.spec.remote(run.tiers) if run.models[tier].name == spec.name]
         model.watch_capacity(run.caller.route(tiers, model).resize)

@@ -41,7 +41,7 @@ class CoverageCounter:
         """How many of the failed items a resumed run would fail again."""
 
     def begin(self, keys: list[str]) -> None:
-        """An item counts as failed until it succeeds, so that a run which is cut short shows what it missed."""
+        """Opens items. Each counts as failed until it succeeds, so that a run which is cut short shows its gaps."""
         for key in keys:
             if self._failed[key]:
                 self._failed[key] -= 1
@@ -58,7 +58,7 @@ class CoverageCounter:
             self.causes[cause] += 1
 
     def expect(self, count: int) -> None:
-        """For a stream of items that are too many to hold a key each, and are never asked again."""
+        """Announces a stream of items that are too many to hold a key each, and are never asked again."""
         self._expected += count
 
     def count(self, cause: str | None, *, retry: bool = True) -> None:
@@ -83,11 +83,16 @@ class CoverageCounter:
 
 @dataclass
 class RunContext:
+    """All that a plan works with."""
+
     id: str
     question: str
     spec: RunSpec
     settings: Settings
     models: Mapping[Tier, ModelSpec]
+    tiers: tuple[Tier, ...]
+    """Those that the run can call, strongest first."""
+    schema: Mapping[str, Any] | None
     sandbox: str
     corpus: Corpus
     prompts: Prompts
@@ -102,8 +107,8 @@ class RunContext:
     """The first limit that turned work away. The root then gives its closing answer."""
     cut_short: Stopped | None = None
     """The limit that made a child answer before it was done."""
-    extras: dict[str, Any] = field(default_factory=dict)
-    """Further fields of the result."""
+    so_far: Mapping[str, Any] = field(default_factory=dict)
+    """Fields for the result of a plan that fails after it has done some of its work."""
     salvage: list[Any] | None = None
     """The finished work that a limit cut short, such as the root's last batch. It stands in for a missing answer."""
     sandboxes: defaultdict[int, asyncio.Semaphore] = field(
@@ -114,23 +119,23 @@ class RunContext:
     def __post_init__(self) -> None:
         runs.record_start(self.corpus.store, self.id, self.budget.limits.model_dump_json())
 
-    @property
-    def schema(self) -> Mapping[str, Any] | None:
-        return self.spec.answer_schema
+    def reached(self, limit: Stopped) -> None:
+        """Notes that a limit turned work away. The first one is the reason that the run gives."""
+        self.limit = self.limit or limit
 
     def tier_above(self, tier: Tier) -> Tier:
         """The next stronger tier that this run can call, or else the same."""
-        return self.spec.tiers[max(0, self.spec.tiers.index(tier) - 1)]
+        return self.tiers[max(0, self.tiers.index(tier) - 1)]
 
     def warn(self, message: str) -> None:
         self.reporter.warn(message)
 
     async def ask(self, tier: Tier, request: Request) -> Reply:
-        """A call by a fixed plan."""
+        """Asks a model, for a fixed plan."""
         return await self.caller.ask(ROOT, tier, request, Purpose())
 
     async def search(self, query: str, limit: int) -> Hits:
-        """A search by a fixed plan. It is journalled, as scores drift when the index grows."""
+        """Searches, for a fixed plan. It is journalled, as scores drift when the index grows."""
 
         async def compute() -> dict[str, Any]:
             return asdict(await asyncio.to_thread(self.corpus.search, query, limit))

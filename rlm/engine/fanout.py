@@ -45,7 +45,7 @@ async def fan_out(
             try:
                 batch.values[index] = await work(index)
             except LimitReached as limit:
-                run.limit = run.limit or limit
+                run.reached(limit)
                 batch.failures[index] = str(limit)
             except ModelError as error:
                 batch.failures[index] = str(error)

@@ -1,10 +1,8 @@
 """Delivers a run's events on its event loop, and stops its worker threads when it ends."""
 
 import asyncio
-import inspect
 import time
 
-from rlm.errors import UsageError
 from rlm.runs.events import Event, Listener, Progressed, Warned
 
 _PROGRESS_SECONDS = 0.1
@@ -14,15 +12,9 @@ class Abandoned(Exception):
     """Raised in a worker thread whose run has ended."""
 
 
-def check_listener(listener: Listener | None) -> None:
-    if listener is not None and (not callable(listener) or inspect.iscoroutinefunction(listener)):
-        raise UsageError("on_event must be a plain function. To reach async code, pass an asyncio.Queue's put_nowait.")
-
-
 class Reporter:
     def __init__(self, listener: Listener | None) -> None:
         self.warnings: list[str] = []
-        check_listener(listener)
         self._listener = listener
         self._failure: Exception | None = None
         self._loop = asyncio.get_running_loop()
@@ -37,7 +29,7 @@ class Reporter:
             self._listener(event)
 
     def _emit_queued(self, event: Event) -> None:
-        """The event loop would only log what the listener raises, so the run's next event raises it."""
+        """Emits from the event loop, which would only log what the listener raises: the next event raises it."""
         try:
             self.emit(event)
         except Exception as error:  # noqa: BLE001 - raised again by emit
@@ -49,7 +41,7 @@ class Reporter:
             self.emit(Warned(message))
 
     def progress(self, label: str, done: int, total: int | None) -> None:
-        """Any thread may call this, as often as it likes."""
+        """Reports how far some work is. Any thread may call this, as often as it likes."""
         if self._closed:
             raise Abandoned
         now = time.monotonic()

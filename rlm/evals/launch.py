@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlm.api.execute import Resources, equip, locked
-from rlm.api.start import LimitOptions, opened, pick_models
+from rlm.api.execute import locked
+from rlm.api.options import ModelOptions
+from rlm.api.resources import Resources, equip, opened, pick_models, usual_plan
 from rlm.config.home import bundled
 from rlm.engine.reporter import Reporter
 from rlm.errors import NotFoundError, RLMError, UsageError, did_you_mean
@@ -49,11 +50,13 @@ def list_suites() -> str:
 async def evaluate(
     options: EvalOptions, on_event: Listener, on_result: Callable[[Trial | EvalResult], None]
 ) -> EvalResult:
-    """`on_result` hears of each trial as it ends, and of the whole result even if the eval is cancelled."""
-    with opened({"on_event": on_event}, LimitOptions.__annotations__) as (world, reporter):
+    """Runs an eval. `on_result` hears of each trial as it ends, and of the whole result even if it is cancelled."""
+    named = {name: value for name, value in options.run.items() if name in ModelOptions.model_fields}
+    given = ModelOptions.parse({**named, "on_event": on_event})
+    with opened(given) as (world, reporter):
         store = world.store
         questions = _generated(world, options) if options.suite in SUITES else _given(world, options, reporter)
-        methods, limits = await _equip(world, options, reporter)
+        methods, limits = await _equip(world, options, given, reporter)
         for warning in questions.warnings:
             reporter.warn(warning)
         models = next(iter(methods.values()))[0].models
@@ -116,27 +119,27 @@ def _given(world: Workspace, options: EvalOptions, reporter: Reporter) -> _Quest
 
 
 async def _equip(
-    world: Workspace, options: EvalOptions, reporter: Reporter
+    world: Workspace, options: EvalOptions, given: ModelOptions, reporter: Reporter
 ) -> tuple[Mapping[Method, tuple[RunSpec, Resources]], Limits]:
     """What each method needs, and the limits for them all."""
-    given, limits = options.run, Limits().updated(options.run)
+    limits = given.over(Limits())
     models = pick_models(world, given, None, None, loading=False)
-    usual = ("direct", "lookup" if models["root"].api == "local" else "repl")
+    usual = ("direct", usual_plan(models))
     methods, totals, silent = {}, limits, Reporter(None)
     for method in read_methods(options.methods or usual, limits.max_depth):
         setup = RunSpec(
             plan=method.plan,
             models={tier: spec.name for tier, spec in models.items()},
             limits=limits.updated({"max_depth": method.depth}),
-            sandbox=given.get("sandbox") or world.settings.sandbox.backend,
+            sandbox=given.sandbox or world.settings.sandbox.backend,
             fresh=True,
         )
-        resources = await equip(world.settings, setup, models, silent, {}, None)
+        resources = await equip(world.settings, setup, models, given, silent)
         methods[method] = setup, resources
         totals = totals.updated(
             {"max_cost": resources.limits.max_cost, "max_total_tokens": resources.limits.max_total_tokens}
         )
-    used: dict[str, str] = {tier: models[tier].name for setup, _ in methods.values() for tier in setup.tiers}
+    used: dict[str, str] = {tier: models[tier].name for _, each in methods.values() for tier in each.tiers}
     reporter.emit(Started(", ".join(map(str, methods)), used, totals.max_cost, totals.max_total_tokens))
     for warning in silent.warnings:
         reporter.warn(warning)

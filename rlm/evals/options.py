@@ -3,14 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from rlm.errors import UsageError, did_you_mean
+from rlm.plans import plan_names
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([KM]?)")
 _UNITS = {"": 1, "K": 10**3, "M": 10**6}
 _SMALLEST, _LARGEST = 1000, 10**9
-_PLANS: tuple[Literal["direct", "repl", "scan", "lookup"], ...] = ("direct", "repl", "scan", "lookup")
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class EvalOptions:
 
 @dataclass(frozen=True, slots=True)
 class Method:
-    plan: Literal["direct", "repl", "scan", "lookup"]
+    plan: str
     depth: int | None = None
 
     def __str__(self) -> str:
@@ -57,12 +57,12 @@ def size_name(tokens: int) -> str:
 
 
 def read_methods(given: Sequence[str], usual_depth: int) -> list[Method]:
-    methods = []
+    methods, plans = [], plan_names("eval")
     for word in _split(given):
         name, colon, depth = word.lower().partition(":")
-        plan = next((plan for plan in _PLANS if plan == name), None)
+        plan = name if name in plans else None
         if plan is None or (colon and not (plan == "repl" and depth.isdecimal())):
-            hint = "" if plan else did_you_mean(name, list(_PLANS))
-            raise UsageError(f'Unknown method "{word}".{hint} Use direct, lookup, scan, repl or repl:DEPTH.')
+            hint = "" if plan else did_you_mean(name, plans)
+            raise UsageError(f'Unknown method "{word}".{hint} Use {", ".join(plans)} or repl:DEPTH.')
         methods.append(Method(plan, int(depth or usual_depth) if plan == "repl" else None))
     return list(dict.fromkeys(methods))

@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 
-from rlm.api.execute import Resources, RunError, claimed, connect_missing, execute
+from rlm.api.execute import RunError, claimed, execute
+from rlm.api.resources import Resources, connect_missing
 from rlm.engine.reporter import Reporter
 from rlm.evals.options import Method
 from rlm.evals.results import Trial
 from rlm.evals.state import TOTALS, EvalState
 from rlm.evals.tasks import Generated, Given, Task
-from rlm.models.protocol import Model
+from rlm.models.protocol import Connection
 from rlm.runs.budget import LimitReached, Stopped
 from rlm.runs.events import Called, Event, Progressed
 from rlm.runs.results import RunResult
@@ -39,7 +40,7 @@ class Trials:
         async with AsyncExitStack() as stack:
             stack.callback(self._drop_index)
             # Shared by the trials, so that a local model is loaded once.
-            models: dict[str, Model] = {}
+            models: dict[str, Connection] = {}
             faults, indexed = 0, None
             for case, method in self._unscored():
                 key, (setup, resources) = self._key(case, method), self.methods[method]
@@ -87,7 +88,7 @@ class Trials:
         Index(self.store, self.session_id).remove()
 
     async def _run(self, key: str, task: Task, setup: RunSpec, resources: Resources, left: Mapping[str, float]) -> None:
-        priced = all(resources.models[tier].prices for tier in setup.tiers)
+        priced = all(resources.models[tier].prices for tier in resources.tiers)
         # `rlm resume` would refuse a run that names a cap in dollars for a model with no price.
         stored = setup.limits.updated(left if priced else {**left, "max_cost": None})
         setup = setup.model_copy(update={"trial": key, "limits": stored})

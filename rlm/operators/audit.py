@@ -5,8 +5,9 @@ import random
 from typing import Any
 
 from rlm.engine.context import RunContext
+from rlm.operators.apply import apply
 from rlm.operators.items import Item
-from rlm.operators.mapper import Mapper, Outcome
+from rlm.operators.mapper import Outcome
 from rlm.operators.task import Task
 from rlm.runs.results import Audit
 
@@ -54,9 +55,18 @@ class Auditor:
         if run.models["subcall"].name == run.models["bulk"].name:
             run.warn("The audit asked the same model again, so it measures only consistency. Name a --subcall-model.")
         second: list[Outcome] = []
-        mapper = Mapper(run, "audit", task, "subcall", pack=1, audit=True)
-        await mapper.map((item for item, _ in self._sample), lambda _, outcome: second.append(outcome))
-        mapper.raise_if_broken()
+        items = (item for item, _ in self._sample)
+        applied = await apply(
+            run,
+            task,
+            items,
+            lambda _, outcome: second.append(outcome),
+            agent="audit",
+            tier="subcall",
+            pack=1,
+            audit=True,
+        )
+        applied.raise_if_broken()
         pairs = [(*first, other.result) for first, other in zip(self._sample, second, strict=True) if not other.error]
         if len(pairs) < len(second):
             run.warn(

@@ -47,7 +47,7 @@ class _Sum:
 def estimate(
     store: Store, task: Task, spec: ModelSpec, items: Iterable[Item], pack: int | None, fresh: bool, progress: Progress
 ) -> Estimate:
-    """Retries, merges, audits and a model's own thinking come on top."""
+    """Counts the calls and their cost. Retries, merges, audits and a model's own thinking come on top."""
     packing, identity = Packing.of(task, spec, pack), task.identity(spec)
     total, seen = _Sum(task, spec), set[int]()
     count = free = held_bytes = 0

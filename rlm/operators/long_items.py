@@ -16,7 +16,7 @@ class _Unmerged(Exception):
 
 
 def parts(item: Item, most_bytes: int) -> Iterator[Item]:
-    """`start` is each part's offset within the item."""
+    """Cuts an item to fit calls. `start` is each part's offset within the item."""
     for start, _, text in cut(item.stream(), most_bytes - 100):
         # Characters were counted, and some take up to four bytes.
         smaller = cut([text], most_bytes // 4 - 25) if size(text) > most_bytes - 100 else [(0, 0, text)]
@@ -24,7 +24,9 @@ def parts(item: Item, most_bytes: int) -> Iterator[Item]:
 
 
 async def read_in_parts(mapper: Mapper, item: Item, slot: Slot) -> None:
-    reader = Mapper(mapper.run, mapper.agent, mapper.task.for_parts(), mapper.tier, pack=1, deferrer=mapper.deferrer)
+    reader = Mapper(
+        mapper.run, mapper.agent, mapper.task.for_parts(), mapper.tier, read_in_parts, pack=1, deferrer=mapper.deferrer
+    )
     found: list[Outcome] = []
     errors: list[str] = []
 
@@ -52,7 +54,7 @@ async def read_in_parts(mapper: Mapper, item: Item, slot: Slot) -> None:
 
 async def _merge_all(mapper: Mapper, found: list[Outcome]) -> Outcome:
     tier = mapper.run.tier_above(mapper.tier)
-    merger = Mapper(mapper.run, mapper.agent, mapper.task, tier, deferrer=mapper.deferrer)
+    merger = Mapper(mapper.run, mapper.agent, mapper.task, tier, read_in_parts, deferrer=mapper.deferrer)
 
     def shown(outcome: Outcome) -> str:
         fields = {"result": outcome.result, **({"quote": outcome.quote} if outcome.quote else {})}
@@ -61,11 +63,11 @@ async def _merge_all(mapper: Mapper, found: list[Outcome]) -> Outcome:
     async def merge(group: list[Outcome]) -> Outcome:
         if len(group) == 1 or (mapper.task.labels and all(other.result == group[0].result for other in group)):
             return group[0]
-        slot = merger.look_up(Item(mapper.task.prompts.render("map_merge", parts=list(map(shown, group)))))
+        slot = merger.look_up(Item(mapper.run.prompts.render("map_merge", parts=list(map(shown, group)))))
         quotes, problem = ["\0".join(outcome.quote or "" for outcome in group)], ""
         for _ in range(2):
             if slot.outcome is None:
-                complaint = problem and mapper.task.prompts.render("map_retry", problem=problem)
+                complaint = problem and mapper.run.prompts.render("map_retry", problem=problem)
                 (problem,) = await merger.attempt([slot], tier, complaint, quotes)
         if merger.stop:
             mapper.halt(merger.stop)

@@ -55,7 +55,10 @@ def cache_key(identity: bytes, item: Item) -> bytes:
 
 
 class Mapper:
-    """The cache is a map's journal: an answer is put there before its call is marked as answered."""
+    """The kernel of every operator. Reach it through `apply`.
+
+    The cache is a map's journal: an answer is put there before its call is marked as answered.
+    """
 
     def __init__(
         self,
@@ -63,6 +66,7 @@ class Mapper:
         agent: str,
         task: Task,
         tier: Tier,
+        read_long: "LongReader",
         *,
         pack: int | None = None,
         audit: bool = False,
@@ -72,13 +76,16 @@ class Mapper:
         self.agent = agent
         self.task = task
         self.tier = tier
+        self.read_long = read_long
         self.packing = Packing.of(task, run.models[tier], pack)
         self.deferrer = deferrer
-        self.stop = deferrer.stop if deferrer else None
+        self.stop: Stopped | None = None
         """Why no more calls are made. The items that are left still get their outcome."""
-        self._identity = task.identity(run.models[tier]) + b"audit" * audit
+        self._identity = task.identity(run.models[tier]) + (b"audit" if audit else b"")
         self._only_own = run.spec.fresh or audit
         self._escalates = not audit and run.models[run.tier_above(tier)].name != run.models[tier].name
+        if deferrer and deferrer.stop:
+            self.halt(deferrer.stop)
 
     async def map(self, items: Iterable[Item], sink: Sink) -> None:
         flow = _Flow(self, sink)
@@ -112,8 +119,9 @@ class Mapper:
         await asyncio.gather(*(self._retry(slot, problem, alone=alone) for slot, problem in bad))
 
     async def _retry(self, slot: Slot, problem: str, *, alone: bool) -> None:
-        for tier in [self.tier, *[self.run.tier_above(self.tier)] * self._escalates]:
-            complaint = self.task.prompts.render("map_retry", problem=problem) if alone else ""
+        tiers = [self.tier, self.run.tier_above(self.tier)] if self._escalates else [self.tier]
+        for tier in tiers:
+            complaint = self.run.prompts.render("map_retry", problem=problem) if alone else ""
             (problem,), alone = await self.attempt([slot], tier, complaint), True
             if not problem:
                 return
@@ -164,7 +172,7 @@ class Mapper:
 
     def halt(self, stop: Stopped) -> None:
         if isinstance(stop, LimitReached):
-            self.run.limit = self.run.limit or stop
+            self.run.reached(stop)
         if self.stop is None or isinstance(self.stop, LimitReached):
             self.stop = stop
 
@@ -172,10 +180,9 @@ class Mapper:
     def not_run(self) -> Outcome:
         return Outcome(error=f"not run: {self.stop}")
 
-    def raise_if_broken(self) -> None:
-        """A limit leaves a partial result. Anything else ends the run."""
-        if self.stop and not isinstance(self.stop, LimitReached):
-            raise self.stop
+
+LongReader = Callable[[Mapper, Item, Slot], Coroutine[Any, Any, None]]
+"""Gives an outcome to an item that is too long for one call."""
 
 
 class _Flow:
@@ -221,9 +228,7 @@ class _Flow:
             self._open[slot.key] = slot
             length = size(slot.text) + ITEM_OVERHEAD
             if item.text is None or length > mapper.packing.item_bytes:
-                from rlm.operators.long_items import read_in_parts
-
-                self._start(read_in_parts(mapper, item, slot))
+                self._start(mapper.read_long(mapper, item, slot))
             else:
                 if mapper.packing.full(len(self._pack), self._pack_bytes, length):
                     self._send_pack()

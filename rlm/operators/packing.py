@@ -7,8 +7,6 @@ from rlm.errors import UsageError
 from rlm.models.catalog import ModelSpec
 from rlm.operators.task import Task
 
-HOSTED_PACK = 25
-LOCAL_PACK = 1
 ITEM_OVERHEAD = 30
 """The bytes that an item gains in a pack."""
 
@@ -37,7 +35,7 @@ class Packing:
         if room < _LEAST_ITEM_BYTES:
             raise UsageError(f"The instruction leaves no room for an item in the window of {spec.name}. Shorten it.")
         fitting = max(1, spec.max_output_tokens // task.output_each)
-        default = min(fitting, LOCAL_PACK if spec.api == "local" else HOSTED_PACK)
+        default = min(fitting, spec.can.pack)
         return cls(pack or default, room if pack else min(room, _PACK_BYTES), room)
 
     def full(self, count: int, held_bytes: int, next_bytes: int) -> bool:

@@ -6,6 +6,7 @@ import os
 from rlm.engine.caller import BYTES_PER_TOKEN
 from rlm.engine.context import RunContext
 from rlm.models.protocol import Message, ModelError, Request
+from rlm.plans.base import Plan, PlanResult
 from rlm.world.corpus import Corpus
 
 SHARE = "direct.share"
@@ -17,7 +18,15 @@ _SHRINK = 0.85
 _ATTEMPTS = 10
 
 
-async def direct(run: RunContext) -> str:
+class DirectPlan(Plan):
+    async def run(self, run: RunContext) -> PlanResult:
+        return PlanResult(await _direct(run))
+
+
+PLAN = DirectPlan()
+
+
+async def _direct(run: RunContext) -> str:
     spec = run.models["root"]
     reply_tokens = min(_REPLY_TOKENS, spec.max_output_tokens, spec.context_window // 16)
     frame = run.prompts.render("direct", question=run.question, documents=(), cut=True)

@@ -13,17 +13,21 @@ from typing import Any
 from rlm.engine.caller import BYTES_PER_TOKEN, Purpose
 from rlm.engine.context import ROOT, RunContext
 from rlm.errors import UsageError
-from rlm.models.protocol import Message, ModelError, Request
+from rlm.models.protocol import Message, ModelError, Request, Tier
+from rlm.operators.apply import apply
+from rlm.operators.instruction import Instruction, parse_json
 from rlm.operators.items import Item
-from rlm.operators.mapper import Mapper, Outcome
+from rlm.operators.mapper import Outcome
 from rlm.operators.merging import merge_down
-from rlm.operators.packing import size
-from rlm.operators.task import Answer, Task, parse_json
+from rlm.operators.packing import Packing, size
+from rlm.operators.task import Answer
+from rlm.plans.base import Plan, PlanResult
 from rlm.runs.budget import Spend, Stopped, worst
 from rlm.runs.citations import find_quote
 from rlm.runs.excerpts import head_and_tail
 from rlm.runs.journal import Replayed
 from rlm.runs.schema import closed, conform, embedded
+from rlm.runs.spec import RunSpec
 from rlm.search.passages import cut
 
 NOT_FOUND = "not found"
@@ -68,10 +72,10 @@ class Finding:
         )
 
 
-class _Reading(Task):
-    """A server that ignores output schemas lets a model give its notes as plain text. They come with no quote."""
+class _Reading(Instruction):
+    """Takes notes on a chunk. Where a server ignores output schemas, they may come as plain text, with no quote."""
 
-    def for_parts(self) -> Task:
+    def for_parts(self) -> Instruction:
         return _Reading(self.prompts, self.instruction, None, self.schema, part=True)
 
     def _entry(self, entry: Mapping[str, Any], source: str) -> Answer | str:
@@ -83,7 +87,18 @@ class _Reading(Task):
         return Answer({"quotes": [], "notes": said} if problems else result)
 
 
-async def scan(run: RunContext) -> Any:
+class ScanPlan(Plan):
+    def tiers(self, spec: RunSpec) -> tuple[Tier, ...]:
+        return ("subcall", "bulk")
+
+    async def run(self, run: RunContext) -> PlanResult:
+        return PlanResult(await _scan(run))
+
+
+PLAN = ScanPlan()
+
+
+async def _scan(run: RunContext) -> Any:
     spec = run.models["subcall"]
     room = min(_MERGE_BYTES, int(spec.context_window * BYTES_PER_TOKEN * 0.5))
     # Merging must still be possible when reading has used up the rest.
@@ -107,8 +122,7 @@ async def scan(run: RunContext) -> Any:
 
 async def _read(run: RunContext, most_chars: int) -> list[Finding]:
     task = _Reading(run.prompts, run.prompts.render("scan_read", question=run.question), None, _READING)
-    mapper = Mapper(run, ROOT, task, "bulk")
-    chunk_chars = min(_CHUNK_BYTES, mapper.packing.item_bytes // 2)
+    chunk_chars = min(_CHUNK_BYTES, Packing.of(task, run.models["bulk"], None).item_bytes // 2)
     findings: list[Finding] = []
     read = invented = 0
     names = _names([document.source for document in run.corpus.documents])
@@ -118,7 +132,7 @@ async def _read(run: RunContext, most_chars: int) -> list[Finding]:
         for document in run.corpus.documents:
             stored = run.corpus.text(document)
             for start, line, text in cut(stored.stream(), chunk_chars):
-                if mapper.stop and mapper.stop.reason == "timeout":
+                if run.limit and run.limit.reason == "timeout":
                     # Going through the rest of a large corpus would use up the time that is left for merging.
                     return
                 if text.strip():
@@ -147,11 +161,11 @@ async def _read(run: RunContext, most_chars: int) -> list[Finding]:
             findings.append(Finding(head_and_tail(outcome.result["notes"], most_chars), tuple(quotes), place))
 
     try:
-        await mapper.map(chunks(), note)
+        applied = await apply(run, task, chunks(), note)
     finally:
         # A scan that is cut short must not look whole.
         run.counter.expect(sum(math.ceil(chars / chunk_chars) for chars in unseen.values()))
-    mapper.raise_if_broken()
+    applied.raise_if_broken()
     if invented:
         run.warn(f"{invented:,} of the quotes that the bulk model gave are not in the text, and were dropped.")
     return findings
@@ -170,7 +184,7 @@ def _names(sources: Sequence[str]) -> dict[str, str]:
 
 
 async def _merge(run: RunContext, group: list[Finding], *, final: bool) -> Finding:
-    """The model picks quotes by number, so it cannot alter one."""
+    """Merges findings into one. The model picks quotes by number, so it cannot alter one."""
     quotes = [quote for finding in group for quote in finding.quotes]
     numbers = iter(range(1, len(quotes) + 1))
     notes = [_shown(finding, numbers) for finding in group]

@@ -8,13 +8,45 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, PydanticUserError, ValidationError
+
 from rlm.errors import UsageError
 
 _MOST_PROBLEMS = 8
 
 
-def read_schema(given: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, Any]:
-    """From a mapping or from a JSON file."""
+class ClassSchema(dict[str, Any]):
+    """A pydantic class's JSON Schema. A value must pass the class's own validators too."""
+
+    def __init__(self, model: type[BaseModel]) -> None:
+        try:
+            super().__init__(_json_schema(model.model_json_schema()))
+        except PydanticUserError as error:
+            raise UsageError(f"The schema {model.__name__} cannot be written as JSON Schema: {error.message}") from None
+        self.model = model
+
+    def instance(self, value: Any) -> BaseModel:
+        # As JSON, in which even a strict class takes a string for a date.
+        return self.model.model_validate_json(json.dumps(value))
+
+    def problems(self, value: Any) -> list[str]:
+        try:
+            self.instance(value)
+        except ValidationError as error:
+            return [f"{'.'.join(['$', *map(str, found['loc'])])}: {found['msg']}" for found in error.errors()]
+        return []
+
+
+def read_schema(given: object) -> dict[str, Any]:
+    """A checked JSON Schema, from a pydantic class, a mapping or a JSON file."""
+    if isinstance(given, type) and issubclass(given, BaseModel):
+        return ClassSchema(given)
+    if not isinstance(given, Mapping | str | os.PathLike):
+        raise UsageError(f"schema must be a pydantic class, a JSON Schema or the path of one, not {given!r:.60}.")
+    return _json_schema(given)
+
+
+def _json_schema(given: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, Any]:
     from jsonschema import SchemaError, validators
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -62,10 +94,15 @@ def checker(schema: Mapping[str, Any]) -> Callable[[Any], list[str]]:
 
     # With a registry of its own, the validator fetches nothing.
     validator = validators.validator_for(schema)(schema, registry=Registry())
-    return lambda value: [
-        f"{error.json_path}: {error.message if len(error.message) < 300 else '...' + error.message[-300:]}"
-        for error in itertools.islice(validator.iter_errors(value), _MOST_PROBLEMS)
-    ]
+
+    def check(value: Any) -> list[str]:
+        found = [
+            f"{error.json_path}: {error.message if len(error.message) < 300 else '...' + error.message[-300:]}"
+            for error in itertools.islice(validator.iter_errors(value), _MOST_PROBLEMS)
+        ]
+        return schema.problems(value)[:_MOST_PROBLEMS] if not found and isinstance(schema, ClassSchema) else found
+
+    return check
 
 
 def problems(value: Any, schema: Mapping[str, Any]) -> list[str]:

@@ -1,17 +1,14 @@
 """What a run was asked to do, kept with it so that it can be resumed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from rlm.config.settings import explain
 from rlm.errors import UsageError
 from rlm.models.catalog import ModelSpec, price_hint
-from rlm.models.protocol import TIERS, Tier
+from rlm.models.protocol import Tier
 from rlm.world.results import Skipped
-
-Plan = Literal["repl", "lookup", "scan"]
 
 DEFAULT_MAX_COST = 5.0
 UNPRICED_MAX_TOKENS = 2_000_000
@@ -32,17 +29,24 @@ class Limits(BaseModel):
     max_depth: int = Field(default=2, ge=0, le=10)
     concurrency: int | None = Field(default=None, ge=1, le=4096)
 
+    @field_validator(
+        "max_cost", "max_calls", "max_total_tokens", "timeout", "max_turns", "max_depth", "concurrency", mode="before"
+    )
+    @classmethod
+    def _refuse_flags(cls, given: object) -> object:
+        if isinstance(given, bool):
+            raise ValueError("Input should be a number")
+        return given
+
     @property
     def width(self) -> int:
         """The most calls at once to a model."""
         return self.concurrency or DEFAULT_CONCURRENCY
 
     def updated(self, options: Mapping[str, Any]) -> "Limits":
+        """These limits, with those among the options in their place."""
         given = {name: options[name] for name in Limits.model_fields if options.get(name) is not None}
-        try:
-            return Limits.model_validate({**self.model_dump(), **given})
-        except ValidationError as error:
-            raise UsageError(f"Bad limit: {explain(error)}.") from None
+        return Limits.model_validate({**self.model_dump(), **given})
 
 
 class Earlier(BaseModel):
@@ -56,8 +60,8 @@ class Earlier(BaseModel):
 
 
 class MapSpec(BaseModel):
-    by: Literal["row", "line", "doc", "chunk", "value"]
-    """`value` is for items given from Python, which are stored as JSON Lines."""
+    by: Literal["row", "line", "doc", "chunk", "value", "auto"]
+    """`value` is for items given from Python, which are stored as JSON Lines. `auto` is settled before the run."""
     labels: list[str] | None = None
     columns: list[str] = []
     sheet: str | None = None
@@ -70,9 +74,16 @@ class MapSpec(BaseModel):
     total: int = 0
     """The items in the corpus, before any sampling."""
 
+    @property
+    def chosen(self) -> int:
+        """How many items are mapped."""
+        return min(self.total, self.sample or self.total)
+
 
 class RunSpec(BaseModel):
-    plan: Plan | Literal["map", "direct"]
+    edition: int = 2
+    """Which prompts and checks the run began under. It keeps them, or its journal would not match on resume."""
+    plan: str
     models: dict[Tier, str]
     limits: Limits
     answer_schema: dict[str, Any] | None = None
@@ -83,7 +94,7 @@ class RunSpec(BaseModel):
     warnings: list[str] = []
     earlier: list[Earlier] = []
     fresh: bool = False
-    """Whether other runs' cached answers are passed over."""
+    """Whether other runs' cached answers are ignored."""
     map: MapSpec | None = None
     cluster: str | None = None
     resubmit: bool = Field(default=False, exclude=True)
@@ -91,17 +102,15 @@ class RunSpec(BaseModel):
     trial: str | None = None
     """Which task and method of an eval the run is."""
 
-    @property
-    def tiers(self) -> tuple[Tier, ...]:
-        """Those that the run can call."""
-        if self.plan in ("map", "scan"):
-            return ("subcall", "bulk")
-        return TIERS if self.plan == "repl" and self.limits.max_depth else ("root",)
+    @model_validator(mode="before")
+    @classmethod
+    def _first_edition(cls, given: Any, info: ValidationInfo) -> Any:
+        """A stored spec that names no edition is of the first."""
+        return {"edition": 1, **given} if info.mode == "json" else given
 
-    @property
-    def remote_tiers(self) -> tuple[Tier, ...]:
-        """Those that a cluster's workers call."""
-        return tuple(tier for tier in self.tiers if tier != "root") if self.cluster else ()
+    def remote(self, tiers: Sequence[Tier]) -> tuple[Tier, ...]:
+        """Those of the run's tiers that a cluster's workers call."""
+        return tuple(tier for tier in tiers if tier != "root") if self.cluster else ()
 
     def place(self, cluster: str | None, batch: bool | None) -> None:
         """Says where the calls go. None leaves a choice as it is."""
@@ -109,8 +118,6 @@ class RunSpec(BaseModel):
             self.cluster = None if cluster.strip() == "none" else cluster.strip()
         if self.cluster == "":
             raise UsageError("--cluster needs a scheduler's address, such as tcp://10.0.0.5:8786, or local.")
-        if self.cluster and not self.remote_tiers:
-            raise UsageError("A cluster takes only sub-calls, and this run makes none. Leave --cluster out.")
         if batch and not self.map:
             raise UsageError("Only a map can use --batch.")
         if self.map and batch is not None:
@@ -119,12 +126,12 @@ class RunSpec(BaseModel):
             raise UsageError("A batch runs at the provider, so it has no use for a cluster. Give only one of the two.")
 
 
-def limits_in_force(setup: RunSpec, models: Mapping[Tier, ModelSpec]) -> tuple[Limits, str | None]:
+def limits_in_force(spec: RunSpec, models: Sequence[ModelSpec]) -> tuple[Limits, str | None]:
     """The limits with their defaults filled in, and a warning if tokens have to stand in for dollars."""
-    limits = setup.limits
-    if setup.cluster and limits.concurrency is None:
+    limits = spec.limits
+    if spec.cluster and limits.concurrency is None:
         limits = limits.updated({"concurrency": _CLUSTER_CONCURRENCY})
-    unpriced = next((models[tier] for tier in setup.tiers if models[tier].prices is None), None)
+    unpriced = next((model for model in models if model.prices is None), None)
     if unpriced is None:
         return limits.updated({"max_cost": DEFAULT_MAX_COST if limits.max_cost is None else None}), None
     if limits.max_cost is not None:
@@ -133,7 +140,7 @@ def limits_in_force(setup: RunSpec, models: Mapping[Tier, ModelSpec]) -> tuple[L
             f"--max-total-tokens, or add these lines to config.yaml:\n\n{price_hint(unpriced)}"
         )
     tokens = limits.max_total_tokens or UNPRICED_MAX_TOKENS
-    some_priced = any(models[tier].prices for tier in setup.tiers)
+    some_priced = any(model.prices for model in models)
     warning = (
         f"{unpriced.name} has no known price, so its cost is unknown and a limit of {tokens:,} tokens stands in. "
         "Give it input_price and output_price under models in config.yaml."

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Annotated, Any, ParamSpec, TypeVar, get_type_hints
 
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
@@ -71,7 +71,18 @@ def checked(function: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
-def refuse_unknown(given: Iterable[str], known: Iterable[str]) -> None:
-    """Raises `UsageError`, with the nearest spelling, if an option is not among the known ones."""
+def known_keywords(function: Callable[P, T]) -> Callable[P, T]:
+    """Makes an unknown keyword raise `UsageError`, with the nearest spelling."""
+    known = inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        refuse_unknown(kwargs, known)
+        return function(*args, **kwargs)
+
+    return call
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
     for name in set(given).difference(known):
         raise UsageError(f'There is no option "{name}".{did_you_mean(name, list(known))}')

@@ -33,7 +33,7 @@ class Rounds:
         self._cached = 0
         self._tiers = [
             tier
-            for tier in run.spec.tiers
+            for tier in run.tiers
             if (spec := run.models[tier]).provider == run.models["bulk"].provider
             or is_vendor_address(spec.api, spec.base_url)
         ]

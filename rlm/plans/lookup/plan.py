@@ -1,19 +1,26 @@
 """The lookup plan: search, read the best passages, and answer with a checked quote."""
 
 import asyncio
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from rlm.engine.context import RunContext
+from rlm.plans.base import Plan, PlanResult
 from rlm.plans.lookup.extractive import extract
 from rlm.plans.lookup.hosted import read
-
-if TYPE_CHECKING:
-    from rlm.engine.context import RunContext
 
 NOT_FOUND = "not found"
 
 
-async def lookup(run: "RunContext") -> Any:
-    local = run.models["root"].api == "local"
+class LookupPlan(Plan):
+    async def run(self, run: RunContext) -> PlanResult:
+        return PlanResult(await _lookup(run))
+
+
+PLAN = LookupPlan()
+
+
+async def _lookup(run: RunContext) -> Any:
+    local = not run.models["root"].can.write_code
     finding = await (extract if local else read)(run)
     if finding.quote:
         await asyncio.to_thread(

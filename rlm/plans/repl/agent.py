@@ -133,7 +133,7 @@ class Agent:
         except TimeoutError:
             if not clock.expired():
                 raise
-        self._run.limit = self._run.limit or LimitReached("timeout", budget.limits)
+        self._run.reached(LimitReached("timeout", budget.limits))
         return Cell(_OUT_OF_TIME, failed=True, final=False, value=None, variables=())
 
     def _check_progress(self, step: Step, *, replayed: bool) -> None:
@@ -211,7 +211,7 @@ class Agent:
         if not self._worked and limit.reason == "max_turns":
             raise self._stuck(f"ran no code that worked in {last.number} turns. {self._last_error()}")
         if self._is_root:
-            run.limit = run.limit or limit
+            run.reached(limit)
         else:
             run.cut_short = run.cut_short or limit
         self._begin(number)

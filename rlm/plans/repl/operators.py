@@ -6,9 +6,10 @@ from rlm.engine.context import ROOT, RunContext
 from rlm.engine.fanout import Batch
 from rlm.errors import UsageError
 from rlm.models.protocol import Tier
+from rlm.operators.apply import apply
+from rlm.operators.instruction import Instruction, checked_labels
 from rlm.operators.items import Item, value_text
-from rlm.operators.mapper import Mapper, Outcome
-from rlm.operators.task import Task, checked_labels
+from rlm.operators.mapper import Outcome
 from rlm.runs.journal import digest
 from rlm.runs.schema import read_schema
 
@@ -25,7 +26,7 @@ async def map_values(
     if not instruction.strip() or (labels is not None and schema is not None):
         raise UsageError("llm_map needs an instruction, and takes labels or a schema but not both.")
     checked = None if labels is None else checked_labels(labels), None if schema is None else read_schema(schema)
-    mapper = Mapper(run, agent, Task(run.prompts, instruction, *checked), tier)
+    task = Instruction(run.prompts, instruction, *checked)
     texts = [value_text(value, ()) for value in values]
     keys = [digest(agent, instruction, text) for text in texts]
     batch = Batch([], {})
@@ -39,6 +40,6 @@ async def map_values(
             run.reporter.progress("Items", len(batch.values), len(values))
 
     run.counter.begin(keys)
-    await mapper.map(map(Item, texts), sink)
-    mapper.raise_if_broken()
+    applied = await apply(run, task, map(Item, texts), sink, agent=agent, tier=tier)
+    applied.raise_if_broken()
     return batch

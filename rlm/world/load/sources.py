@@ -1,14 +1,17 @@
 """What a load is asked for, and what came of it."""
 
 import hashlib
+import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from rlm.errors import UsageError
 from rlm.ingest.paths import Filters, locate
 from rlm.ingest.skips import GAPS
 from rlm.store.documents import Document
+from rlm.world.load.frames import Frame, frame_rows, is_frame, json_lines
 from rlm.world.results import LoadedDocument, LoadResult, Skipped, estimate_tokens
 
 STDIN = "-"
@@ -28,17 +31,28 @@ class Text:
             raise UsageError("Text takes a str and a name that is not empty. Decode bytes first.")
 
 
-Source = str | os.PathLike[str] | Text
+Source = str | os.PathLike[str] | Text | Frame
 Sources = Source | Iterable[Source]
 
 
 def locate_all(sources: Sources) -> list[str | Text]:
-    """Checks every source before anything is stored, and makes paths absolute."""
-    given = [sources] if isinstance(sources, str | os.PathLike | Text) else list(sources)
-    for source in given:
-        if not isinstance(source, str | os.PathLike | Text):
-            raise UsageError(f"A source is a path, a glob or an rlm.Text, not {type(source).__name__}.")
-    return [source if isinstance(source, Text) or source == STDIN else locate(source) for source in given]
+    """Checks every source before anything is stored. Paths become absolute, and data frames become tables."""
+    several = isinstance(sources, Iterable) and not isinstance(sources, str | bytes | Mapping | os.PathLike)
+    given: list[Any] = list(sources) if several and not is_frame(sources) else [sources]  # type: ignore[arg-type]
+    names = itertools.chain(["frame"], (f"frame_{number}" for number in itertools.count(2)))
+    return [_table(source, next(names)) if is_frame(source) else _located(source) for source in given]
+
+
+def _located(source: object) -> str | Text:
+    if not isinstance(source, str | os.PathLike | Text):
+        raise UsageError(
+            f"Bad sources: a source is a path, a glob, a URL, an rlm.Text or a data frame, not {type(source).__name__}."
+        )
+    return source if isinstance(source, Text) else STDIN if source == STDIN else locate(source)
+
+
+def _table(frame: Frame, name: str) -> Text:
+    return Text("".join(json_lines(frame_rows(frame, with_index=True))), f"{name}.jsonl")
 
 
 def fingerprint(located: Sequence[str | Text], filters: Filters) -> str:
@@ -70,7 +84,7 @@ class Loaded:
         others = f" and {len(damaged) - 1:,} more" if len(damaged) > 1 else ""
         return [
             *found,
-            f"{count:,} undecodable byte{'s' * (count > 1)} in {damaged[0].source}{others} became U+FFFD. "
+            f"{count:,} undecodable byte{'s' if count > 1 else ''} in {damaged[0].source}{others} became U+FFFD. "
             "If the encoding was misjudged, name it with --encoding.",
         ]
 

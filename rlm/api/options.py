@@ -1,0 +1,263 @@
+"""The options of a run, a map and a resume. They are parsed once, on entry, before anything is stored or sent."""
+
+import inspect
+import itertools
+import os
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    SkipValidation,
+    ValidationError,
+    model_validator,
+)
+
+from rlm.engine.tools import Tools, describe_tools
+from rlm.errors import NotFoundError, UsageError, did_you_mean
+from rlm.ingest.paths import Filters
+from rlm.models.protocol import TIERS, Model, Tier
+from rlm.operators.instruction import checked_labels
+from rlm.plans import plan_names
+from rlm.runs.events import Listener
+from rlm.runs.schema import read_schema
+from rlm.runs.spec import Limits, MapSpec
+from rlm.world.checking import Strings, bad_argument
+from rlm.world.load.frames import frame_rows, is_frame
+from rlm.world.load.sources import Text, locate_all
+from rlm.world.session import Session
+
+
+def _listener(given: Listener) -> Listener:
+    if inspect.iscoroutinefunction(given):
+        raise UsageError("on_event must be a plain function. To reach async code, pass an asyncio.Queue's put_nowait.")
+    return given
+
+
+def _tools(given: Tools) -> Tools:
+    describe_tools(given)
+    return given
+
+
+def _plan(name: str) -> str:
+    if name not in (known := plan_names("run")):
+        raise UsageError(f'Unknown plan "{name}".{did_you_mean(name, known)} Use one of: {", ".join(known)}.')
+    return name
+
+
+def _model(given: object) -> object:
+    if isinstance(given, type) or not isinstance(given, str | Model):
+        raise ValueError(
+            "Give a name, or an object with a complete(request) method. Wrap a function in rlm.FunctionModel"
+        )
+    return given
+
+
+def _by(name: object) -> object:
+    if name not in ("row", "line", "doc", "chunk"):
+        raise UsageError(f'Unknown --by "{name}". Use row, line, doc or chunk.')
+    return name
+
+
+def _out(path: str | os.PathLike[str]) -> str:
+    return "-" if path == "-" else os.path.abspath(os.path.expanduser(path))
+
+
+class Options(Limits):
+    """What every call takes. A limit that was not given stays as the run has it."""
+
+    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True, protected_namespaces=(), defer_build=True)
+
+    home: str | os.PathLike[str] | None = None
+    on_event: Annotated[Listener, AfterValidator(_listener)] | None = None
+    cluster: str | None = None
+    batch: bool | None = None
+    sandbox: str | None = None
+    tools: Annotated[Tools, SkipValidation, AfterValidator(_tools)] = {}
+    answer_schema: Annotated[Any, AfterValidator(read_schema)] = Field(default=None, alias="schema")
+
+    @classmethod
+    def parse(cls, arguments: Mapping[str, Any]) -> Self:
+        """Raises `UsageError` naming the first argument that is wrong. None leaves an option at its default."""
+        try:
+            return cls.model_validate({name: value for name, value in arguments.items() if value is not None})
+        except ValidationError as error:
+            raise bad_argument(error) from None
+
+    def over(self, limits: Limits) -> Limits:
+        """These limits, with those that were given in their place."""
+        return limits.updated({name: getattr(self, name) for name in self.model_fields_set})
+
+
+ModelChoice = Annotated[str | Model | None, PlainValidator(_model)]
+
+
+class ModelOptions(Options):
+    model: ModelChoice = None
+    root_model: ModelChoice = None
+    subcall_model: ModelChoice = None
+    bulk_model: ModelChoice = None
+
+    @property
+    def named_models(self) -> dict[Tier, str | Model | None]:
+        return {tier: getattr(self, f"{tier}_model") or self.model for tier in TIERS}
+
+
+class SourceOptions(Options):
+    sources: Annotated[list[str | Text], BeforeValidator(locate_all)] = []
+    session: str | None = None
+    encoding: str | None = None
+    include: Strings = ()
+    exclude: Strings = ()
+    no_ignore: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_session(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A `Session` stands for its id, and for the store that holds it."""
+        if not isinstance(session := given.get("session"), Session):
+            return given
+        home = given.get("home", session.home)
+        if isinstance(home, str | os.PathLike) and os.path.realpath(os.path.expanduser(home)) != os.path.realpath(
+            session.home
+        ):
+            raise UsageError(f"The session is in the store under {session.home}, not {home}. Leave home out.")
+        return {**given, "session": session.id, "home": home}
+
+    @property
+    def filters(self) -> Filters:
+        return Filters(self.include, self.exclude, not self.no_ignore)
+
+
+class StartOptions(SourceOptions, ModelOptions):
+    """What the launcher needs of any new run."""
+
+    plan: str | None = None
+    continue_from: str | None = None
+    fresh: bool = False
+    dry_run: bool = False
+    items: Annotated[Iterable[Any] | None, SkipValidation] = None
+    """Python values, in place of sources."""
+
+    @property
+    def asked(self) -> str:
+        """The question or the instruction."""
+        raise NotImplementedError
+
+    def map_spec(self) -> MapSpec | None:
+        return None
+
+
+class RunOptions(StartOptions):
+    question: str = ""
+    plan: Annotated[str, AfterValidator(_plan)] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.question.strip():
+            raise UsageError("The question is empty. Give it as the first argument.")
+        if not (self.sources or self.session or self.continue_from):
+            raise UsageError("There is nothing to read. Name a file, a folder, a glob or -, or give --session.")
+        return self
+
+    @property
+    def asked(self) -> str:
+        return self.question
+
+
+class MapOptions(StartOptions):
+    instruction: str = ""
+    plan: Literal["map"] = "map"
+    by: Annotated[Literal["row", "line", "doc", "chunk"], BeforeValidator(_by)] | None = None
+    labels: Annotated[list[str], BeforeValidator(checked_labels)] | None = None
+    out: Annotated[str | os.PathLike[str], AfterValidator(_out)] | None = None
+    column: Strings = ()
+    sheet: str | None = None
+    sample: int | None = Field(default=None, ge=1)
+    cite: bool = False
+    pack: int | None = Field(default=None, ge=1, le=1000)
+    audit: int = Field(default=0, ge=0, le=10_000)
+
+    @classmethod
+    def parse(cls, arguments: Mapping[str, Any]) -> Self:
+        sources, items = _sources_or_items(arguments.get("sources"), arguments.get("items"))
+        try:
+            return super().parse({**arguments, "sources": sources, "items": items})
+        except NotFoundError as error:
+            if isinstance(sources, list | tuple) and all(map(_reads_like_text, sources)):
+                raise NotFoundError(f"{error} In Python, texts to be mapped go in items=.") from None
+            raise
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.instruction.strip():
+            raise UsageError("The instruction is empty. Give it as the first argument.")
+        if bool(self.sources or self.session) == (self.items is not None):
+            raise UsageError("Give a map either sources (a file, a folder, a glob, - or a session) or items.")
+        if self.answer_schema is not None and self.labels is not None:
+            raise UsageError("Give either labels or a schema, not both. A schema can hold an enum.")
+        if self.by not in (None, "row") and (self.column or self.sheet or self.items is not None):
+            raise UsageError(f"--column, --sheet and items go with --by row, not {self.by}.")
+        if self.out:
+            from rlm.operators.output import check_output
+
+            check_output(os.fspath(self.out), [])
+        return self
+
+    @property
+    def asked(self) -> str:
+        return self.instruction
+
+    def map_spec(self) -> MapSpec:
+        return MapSpec(
+            by="value" if self.items is not None else self.by or "auto",
+            labels=self.labels,
+            columns=list(self.column),
+            sheet=self.sheet,
+            out=os.fspath(self.out) if self.out else None,
+            sample=self.sample,
+            cite=self.cite,
+            pack=self.pack,
+            audit=self.audit,
+        )
+
+
+class ResumeOptions(ModelOptions):
+    run_id: str
+    resubmit: bool = False
+
+    @property
+    def own_models(self) -> dict[Tier, Model | None]:
+        """The models that were objects, and so could not be stored."""
+        models = self.named_models
+        if any(isinstance(model, str) for model in models.values()):
+            raise UsageError(
+                "A run resumes with the models that it began with. Pass model only to give an object again."
+            )
+        return {tier: model for tier, model in models.items() if not isinstance(model, str)}
+
+
+def _reads_like_text(source: object) -> bool:
+    return isinstance(source, str) and " " in source and os.sep not in source
+
+
+def _sources_or_items(sources: Any, items: Any) -> tuple[Any, Iterable[Any] | None]:
+    """Tells which a map was given. Only in a list, a tuple or a set does a string name a file."""
+    sources, items = (frame_rows(given, with_index=False) if is_frame(given) else given for given in (sources, items))
+    if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable | None):
+        raise UsageError("items must be an iterable of strings, dicts or other JSON values.")
+    if isinstance(sources, bytes | Mapping):
+        raise UsageError(f"A {type(sources).__name__} cannot be mapped. Give paths as sources, or values as items=.")
+    if items is not None or isinstance(sources, str | os.PathLike) or not isinstance(sources, Iterable):
+        return sources, items
+    listed, rest = isinstance(sources, list | tuple | set), iter(sources)
+    for first in rest:
+        whole: Iterable[Any] = sources if listed else itertools.chain([first], rest)
+        if isinstance(first, os.PathLike | Text) or is_frame(first) or (listed and isinstance(first, str)):
+            return whole, None
+        return (), whole
+    return (), None

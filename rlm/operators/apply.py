@@ -1,0 +1,47 @@
+"""The one door to the operators' kernel, for a map, a scan, an audit and `llm_map`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from rlm.engine.context import ROOT, RunContext
+from rlm.models.protocol import Tier
+from rlm.operators.deferring import Deferrer
+from rlm.operators.items import Item
+from rlm.operators.long_items import read_in_parts
+from rlm.operators.mapper import Mapper, Sink
+from rlm.operators.task import Task
+from rlm.runs.budget import LimitReached, Stopped
+
+
+@dataclass(frozen=True)
+class Applied:
+    """How a pass over the items ended. Every item has had its outcome by then."""
+
+    stop: Stopped | None
+    """Why calls stopped early, if they did."""
+
+    def raise_if_broken(self) -> None:
+        """Ends the run, unless all that happened is a limit, which leaves a partial result."""
+        if self.stop and not isinstance(self.stop, LimitReached):
+            raise self.stop
+
+
+async def apply(
+    run: RunContext,
+    task: Task,
+    items: Iterable[Item],
+    sink: Sink,
+    *,
+    agent: str = ROOT,
+    tier: Tier = "bulk",
+    pack: int | None = None,
+    audit: bool = False,
+    deferrer: Deferrer | None = None,
+) -> Applied:
+    """Gives `sink` every item with its outcome, in order and in bounded memory.
+
+    With `audit`, the answers are a second opinion: none comes from another run's cache or from a stronger tier.
+    """
+    mapper = Mapper(run, agent, task, tier, read_in_parts, pack=pack, audit=audit, deferrer=deferrer)
+    await mapper.map(items, sink)
+    return Applied(mapper.stop)

@@ -1,0 +1,1 @@
+"""One instruction over every item of a corpus: `rlm map`."""
