@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import shutil
 import sys
 import time
@@ -16,7 +15,6 @@ from rlm.ingest.pipes import is_broken
 from rlm.search import shards
 from rlm.search.manifest import Manifest
 from rlm.search.passages import PASSAGE_CHARS, cut
-from rlm.search.terms import prepare
 from rlm.store.database import Store, new_id
 from rlm.store.documents import Document
 from rlm.store.text import StoredText
@@ -27,10 +25,8 @@ COMMIT_CHARS = 48 * 2**20
 SHARD_CHARS = 3 * COMMIT_CHARS
 
 _WRITER_BYTES = 200_000_000
-_LEAST_WRITER_BYTES = 15_000_000
 _ONE_THREAD_CHARS = 2**21
 _FIRST_SHOWING_SECONDS = 1.0
-_FOLDERS = 3
 
 
 class Build:
@@ -46,11 +42,13 @@ class Build:
     def prune(self, keep: Collection[int]) -> None:
         """Drops other documents, and whatever an interrupted build did not record."""
         manifest = self._manifest
-        held = manifest.whole | manifest.begun.keys()
+        held = manifest.held
         if not manifest.dirty and held.issubset(keep):
             return
         manifest.whole.intersection_update(keep)
         manifest.begun = {seq: place for seq, place in manifest.begun.items() if seq in keep}
+        kept = manifest.held
+        manifest.labels = {seq: label for seq, label in manifest.labels.items() if seq in kept}
         manifest.dirty = True
         manifest.save(self._folder)
         stale = tantivy.Query.all_query().and_must_not_match(shards.recorded(manifest, held))
@@ -62,7 +60,7 @@ class Build:
                 manifest.filled = SHARD_CHARS if name == manifest.shards[-1] else manifest.filled
                 manifest.shards.remove(name)
             elif count:
-                writer = index.writer(_LEAST_WRITER_BYTES, 1)
+                writer = index.writer(shards.LEAST_WRITER_BYTES, 1)
                 writer.delete_documents_by_query(stale)
                 writer.commit()
                 writer.wait_merging_threads()
@@ -76,6 +74,7 @@ class Build:
         """If the index is `watched` while it grows, the first commits come early."""
         manifest = self._manifest
         manifest.dirty = True
+        manifest.admit(document.seq for document in adding)
         manifest.newest = max(manifest.newest, *(document.seq for document in adding))
         manifest.save(self._folder)
         try:
@@ -99,8 +98,7 @@ class Build:
         began = time.monotonic()
         due = began + _FIRST_SHOWING_SECONDS if watched else math.inf
         for document in adding:
-            *folders, name = re.split(r"[/\\]", document.source)
-            folder = prepare(" ".join(folders[-_FOLDERS:]))
+            label, path = manifest.label(document.seq), shards.path_words(document)
             offset, line = manifest.begun.get(document.seq, (0, 1))
             stream = StoredText(self._store, document).stream(offset)
             for start, first_line, text in cut(stream, PASSAGE_CHARS, offset=offset, line=line):
@@ -110,15 +108,7 @@ class Build:
                 elif self._uncommitted >= COMMIT_CHARS or time.monotonic() > due:
                     self._commit()
                     due += 3 * (time.monotonic() - began)
-                passage = tantivy.Document()
-                passage.add_text("text", prepare(text))
-                passage.add_text("folder", folder)
-                if start == 0:
-                    passage.add_text("name", prepare(name))
-                passage.add_integer("doc", document.seq)
-                passage.add_integer("start", start)
-                passage.add_integer("end", start + len(text))
-                passage.add_integer("line", first_line)
+                passage = shards.passage(label, path, start, first_line, text)
                 (self._writer or self._open(total - done)).add_document(passage)
                 self._uncommitted += len(text)
                 manifest.filled += len(text)

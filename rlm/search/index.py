@@ -11,6 +11,7 @@ import tantivy
 
 from rlm.errors import RLMError, StoreError
 from rlm.search.building import COMMIT_CHARS, Build, is_fault
+from rlm.search.inheriting import inherit
 from rlm.search.manifest import DISCARDED, Manifest
 from rlm.search.shards import open_shard
 from rlm.store import documents, sessions
@@ -104,8 +105,10 @@ class Index:
                     self._discard("g*")
                     manifest.generation = new_id("g")
                     (self._folder / manifest.generation).mkdir()
+                keep = {*wanted, *documents.current_seqs(self._store, self._session_id)}
+                inherit(self._store, self._folder, manifest, adding, keep)
                 build = Build(self._store, self._folder, manifest)
-                build.prune({*wanted, *documents.current_seqs(self._store, self._session_id)})
+                build.prune(keep)
                 # One huge document must not keep all the others from being found.
                 build.add(sorted(adding, key=lambda document: document.chars > COMMIT_CHARS), progress, watched=watched)
                 return True

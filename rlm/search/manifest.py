@@ -30,6 +30,8 @@ class Manifest:
     """Whether the index may hold more than this says: a commit can land unacknowledged."""
     newest: int = 0
     """No later document has ever been in the index."""
+    labels: dict[int, int] = field(default_factory=dict)
+    """What a document's passages have in the column `doc`, where that is not its own number."""
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
@@ -46,6 +48,7 @@ class Manifest:
                     {int(seq): (int(offset), int(line)) for seq, offset, line in saved["begun"]},
                     bool(saved["dirty"]),
                     int(saved["newest"]),
+                    {int(seq): int(label) for seq, label in saved.get("labels", ())},
                 )
         except (OSError, ValueError, KeyError, TypeError):
             pass
@@ -61,9 +64,33 @@ class Manifest:
             "begun": [[seq, *place] for seq, place in self.begun.items()],
             "dirty": self.dirty,
             "newest": self.newest,
+            "labels": list(self.labels.items()),
         }
         (folder / "state.new").write_text(json.dumps(saved), "ascii")
         files.replace(folder / "state.new", folder / "state.json")
+
+    @property
+    def held(self) -> set[int]:
+        """The documents that are indexed, wholly or in part."""
+        return self.whole.union(self.begun)
+
+    def label(self, seq: int) -> int:
+        return self.labels.get(seq, seq)
+
+    def hand_on(self, earlier: int, heir: int, resume: tuple[int, int]) -> None:
+        """Gives one document's passages to another, up to the offset and line at which that one is to go on."""
+        self.labels[heir] = self.labels.pop(earlier, earlier)
+        self.whole.discard(earlier)
+        self.begun.pop(earlier, None)
+        self.begun[heir] = resume
+        self.newest = max(self.newest, heir)
+        self.dirty = True
+
+    def admit(self, seqs: Iterable[int]) -> None:
+        """A version whose passages were handed on, and that is wanted again, needs another label."""
+        taken = set(self.labels.values())
+        for seq in taken.intersection(seqs) - self.labels.keys():
+            self.labels[seq] = min(0, *self.labels.values()) - 1
 
     def chars(self, documents: Iterable[Document]) -> int:
         """How much of these documents is indexed."""

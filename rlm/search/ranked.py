@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tantivy import Query, Searcher
 
@@ -76,7 +76,9 @@ class RankedSearch:
     ) -> Ranking:
         def run(view: _View, built: bool) -> Ranking:
             scoring = Scoring(text, view.searchers)
-            required = [query for query in (view.required, None if only is None else among(only)) if query]
+            chosen = None if only is None else among(view.manifest, only)
+            required = [query for query in (view.required, chosen) if query]
+            owners = {label: seq for seq, label in view.manifest.labels.items()}
             passages, total = [], 0
             for shard, searcher in enumerate(view.searchers):
                 if (query := scoring.query(shard)) is None:
@@ -87,7 +89,8 @@ class RankedSearch:
                 total += found.count  # type: ignore[attr-defined]
                 hits = found.hits
                 addresses = [address for _, address in hits]
-                columns = [searcher.fast_field_values(field, addresses) for field in COLUMNS]
+                columns: list[list[Any]] = [searcher.fast_field_values(field, addresses) for field in COLUMNS]
+                columns[0] = [owners.get(label, label) for label in columns[0]]
                 passages += [Passage(*row) for row in zip(*columns, (score for score, _ in hits), strict=True)]
                 # The sort is stable, so equal scores keep one order from page to page.
                 passages.sort(key=lambda passage: -passage.score)
@@ -136,8 +139,8 @@ class RankedSearch:
         complete = not missing or not documents.by_seq(self._store, list(missing))
         if manifest.dirty:
             return _View(manifest, searchers, complete, required=recorded(manifest, self._seqs))
-        others = manifest.whole.union(manifest.begun).difference(self._seqs)
-        return _View(manifest, searchers, complete, excluded=among(others) if others else None)
+        others = manifest.held.difference(self._seqs)
+        return _View(manifest, searchers, complete, excluded=among(manifest, others) if others else None)
 
     def _coverage(self, manifest: Manifest, seqs: Collection[int]) -> float:
         searched = documents.by_seq(self._store, list(seqs))

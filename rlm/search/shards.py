@@ -1,5 +1,6 @@
 """The layout of one tantivy index, of which a session's index has one or more."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -7,9 +8,13 @@ import tantivy
 from tantivy import FieldType, Occur, Query
 
 from rlm.search.manifest import Manifest
-from rlm.search.terms import analyzer
+from rlm.search.terms import analyzer, prepare
+from rlm.store.documents import Document
 
 COLUMNS = ("doc", "start", "end", "line")
+LEAST_WRITER_BYTES = 15_000_000
+
+_FOLDERS = 3
 
 
 def _schema() -> tantivy.Schema:
@@ -38,15 +43,35 @@ def open_shard(folder: Path) -> tantivy.Index:
     return index
 
 
-def among(seqs: Collection[int]) -> Query:
+def path_words(document: Document) -> tuple[str, str]:
+    """Its nearest folders and its name, as they are indexed."""
+    *folders, name = re.split(r"[/\\]", document.source)
+    return prepare(" ".join(folders[-_FOLDERS:])), prepare(name)
+
+
+def passage(label: int, path: tuple[str, str], start: int, line: int, text: str) -> tantivy.Document:
+    entry = tantivy.Document()
+    entry.add_text("text", prepare(text))
+    entry.add_text("folder", path[0])
+    if start == 0:
+        entry.add_text("name", path[1])
+    entry.add_integer("doc", label)
+    entry.add_integer("start", start)
+    entry.add_integer("end", start + len(text))
+    entry.add_integer("line", line)
+    return entry
+
+
+def among(manifest: Manifest, seqs: Collection[int]) -> Query:
     """Matches the passages of these documents, and adds nothing to a score."""
-    return Query.const_score_query(Query.term_set_query(SCHEMA, "doc", list(seqs)), 0.0)
+    labels = [manifest.label(seq) for seq in seqs if seq in manifest.whole or seq in manifest.begun]
+    return Query.const_score_query(Query.term_set_query(SCHEMA, "doc", labels), 0.0)
 
 
 def recorded(manifest: Manifest, seqs: Collection[int]) -> Query:
     """Matches those passages of these documents that the manifest answers for, and adds nothing to a score."""
-    parts = [among(manifest.whole.intersection(seqs))]
+    parts = [among(manifest, manifest.whole.intersection(seqs))]
     for seq in manifest.begun.keys() & seqs:
         before = Query.range_query(SCHEMA, "start", FieldType.Integer, 0, manifest.begun[seq][0], include_upper=False)
-        parts.append(among([seq]).and_must_match(before))
+        parts.append(among(manifest, [seq]).and_must_match(before))
     return Query.const_score_query(Query.boolean_query([(Occur.Should, part) for part in parts]), 0.0)
