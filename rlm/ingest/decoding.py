@@ -9,6 +9,7 @@ from rlm.ingest.skips import Skip
 _BLOCK_BYTES = 2**20
 _EVIDENCE_BLOCKS = 4
 _PLAIN_ASCII = bytes([9, 10, *range(32, 127)])
+_HOLE = bytes(64)
 _REPLACEMENT = "\ufffd"
 # Stands for an undecodable byte until it has been counted. No codec yields a lone surrogate.
 _STRAY = "\udfff"
@@ -25,13 +26,16 @@ class Decoder:
         self._read = read
         self._encoding = encoding
         self._replaced = 0
+        self._doubtful = False
 
     @property
     def details(self) -> dict[str, object]:
         """Empty for clean UTF-8."""
         if self._encoding is None:
             return {}
-        found = {"encoding": self._encoding, "replaced": self._replaced}
+        found: dict[str, object] = {"encoding": self._encoding, "replaced": self._replaced}
+        if self._doubtful:
+            found["warnings"] = [f"read as {self._encoding} on little evidence; if letters look wrong, give --encoding"]
         return {name: value for name, value in found.items() if value not in (None, "utf-8", 0)}
 
     def __iter__(self) -> Iterator[bytes]:
@@ -68,13 +72,15 @@ class Decoder:
 
     def _utf8(self) -> Iterator[bytes]:
         block, self._head = self._next() if self._head is None else self._head, None
+        if block.startswith(_HOLE):
+            block = self._past_hole(block)
         declared = encodings.declared(block)
         if self._encoding in ("utf-16", "utf-32"):
             # These two refuse a stream that has no byte order mark.
             same = declared and declared.startswith(self._encoding)
             self._encoding = declared if same else f"{self._encoding}-le"
         self._encoding = self._encoding or declared
-        if not (self._encoding or "").startswith(("utf-16", "utf-32")) and (kind := encodings.binary_kind(block)):
+        if not encodings.is_wide(self._encoding) and (kind := encodings.binary_kind(block)):
             raise Skip("binary", "not text" if kind == "binary" else f"not text ({kind} file)")
 
         # Clean UTF-8 passes as it is. The first fault decides, with what follows it, what the file really is.
@@ -96,12 +102,20 @@ class Decoder:
             return
         if self._encoding is None:
             block += b"".join(self._next() for _ in range(0 if proven else _EVIDENCE_BLOCKS))
-            self._encoding = "utf-8" if proven else encodings.guess(block, whole=first)
+            self._encoding, self._doubtful = ("utf-8", False) if proven else encodings.guess(block, whole=first)
         decoder = codecs.getincrementaldecoder(self._encoding)("rlm-stray")
         while block:
             yield self._counted(decoder.decode(block))
             block = self._next()
         yield self._counted(decoder.decode(b"", final=True))
+
+    def _past_hole(self, block: bytes) -> bytes:
+        """A log that was truncated under its writer, as copytruncate does, begins with zeros up to its old length."""
+        while block and not block.strip(b"\0"):
+            block = self._next()
+        if not block:
+            raise Skip("binary", "not text")
+        return block.lstrip(b"\0") + self._next()
 
     def _counted(self, text: str) -> bytes:
         self._replaced += text.count(_STRAY)

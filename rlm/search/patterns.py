@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,6 +27,7 @@ _BEYOND_ASCII = {"w": _WORD, "b": _WORD, "d": r"[^\P{Nd}\x00-\x7f]", "s": r"[^\P
 _TURKISH_I = ("İ".encode(), "ı".encode())
 
 _MOST_REPEATS = 200_000
+_SPECIAL = re.compile(r"[\\.^$*+?{}\[\]|()]")
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
 # An escape, or a brace that opens no repeat.
 _BRACE = re.compile(r"(\\[pPN]\{[^}]*\}|\\.)|\{(?!\d*,?\d*\})", re.DOTALL)
@@ -54,6 +56,9 @@ class Pattern:
         if not 0 < len(text) <= longest:
             raise UsageError(f"A pattern must have 1 to {longest:,} characters; this one has {len(text):,}.")
         text = valid_text(text)
+        self.arguments = [text, literal, ignore_case, multiline]
+        if not text.isascii() and (literal or not _SPECIAL.search(text)):
+            text, literal = "".join(map(_either_form, regex.findall(r"\X", text))), False
         if not literal:
             _check_repeats(text)
         try:
@@ -63,7 +68,6 @@ class Pattern:
             self._exact = regex.compile(exact, flags)
         except (regex.error, RecursionError, ValueError, KeyError, OverflowError) as error:
             raise UsageError(f"Bad regex {text[:200]!r}: {error}. Correct it, or search for it as a literal.") from None
-        self.arguments = [text, literal, ignore_case, multiline]
         self._re2 = functools.cache(lambda capture: _compile_re2(text, literal, ignore_case, multiline, capture))
         self.fast = self._re2(False) is not None
         self.fell_back = False
@@ -117,6 +121,12 @@ class Pattern:
         if self._turkish_i and b"\xc4" in data and any(letter in data for letter in _TURKISH_I):
             return True
         return bool(self._beyond_ascii and not data.isascii() and self._beyond_ascii.search(data))
+
+
+def _either_form(letter: str) -> str:
+    """A regex for a letter, whether its accents are composed with it or follow it, as macOS writes them."""
+    forms = dict.fromkeys([letter, unicodedata.normalize("NFC", letter), unicodedata.normalize("NFD", letter)])
+    return f"(?:{'|'.join(map(re.escape, forms))})" if len(forms) > 1 else re.escape(letter)
 
 
 def _check_repeats(text: str) -> None:

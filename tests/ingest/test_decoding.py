@@ -42,13 +42,18 @@ def load(session, tmp_path):
         (KOREAN, b"", "cp949"),
         (POLISH, b"", "cp1250"),
         ("Příliš žluťoučký kůň úpěl ďábelské ódy.\n", b"", "cp1250"),
+        ("id,text\n1,Klient złożył reklamację\n2,Proszę o zwrot pieniędzy\n", b"", "cp1250"),
+        ("név;megjegyzés\nKovács;Az ügyfél tűrhetőnek találta az időt\n", b"", "cp1250"),
+        ("id,price\n1,£5\n2,£7\n", b"", "cp1252"),
+        ("\x1b[31mÉchec\x1b[0m de la connexion à la base\n" * 20, b"", "cp1252"),
         ("José;Müller;Søren;François;Muñoz;Zoë Brontë\n", b"", "cp1252"),
     ],
     ids=lambda value: value if isinstance(value, str) and value.isascii() else "",
 )
 def test_the_encoding_is_detected_and_recorded(load, text, mark, encoding):
     document, content = load(mark + text.replace("\n", "\r\n").encode(encoding))
-    assert (content, document.encoding, document.replaced) == (text, encoding, 0)
+    assert (content, document.replaced) == (text, 0)
+    assert text in (mark + text.encode(encoding)).decode(document.encoding)
 
 
 @pytest.mark.parametrize("line", ["plain line\n", "Größe 語\n"])
@@ -84,6 +89,27 @@ def test_a_lone_cr_ends_a_line_only_where_no_lf_does(load):
 def test_zeros_in_a_log_do_not_make_it_binary(load, zeros):
     text = "started the service\n" * 3 + "\0" * zeros + "resumed after a crash\n" * 3
     assert load(text.encode())[1] == text
+
+
+def test_a_log_that_copytruncate_left_is_read_from_its_first_line(load):
+    assert load(bytes(5_000_000) + "resumed at the café\n".encode())[1] == "resumed at the café\n"
+
+
+def test_a_coloured_log_with_torn_bytes_stays_utf8(load):
+    line = b"\x1b[32m10:00:01 INFO\x1b[0m served\n"
+    document, content = load(line * 200 + b"cut \xe2\x82\n" + line * 200 + b"noise \xff\xfe\x9c\n")
+    assert document.encoding == "utf-8" and content.count(line.decode()) == 400
+
+
+def test_a_guess_from_little_text_is_a_warning(session, tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"\xa35 or \xa37")
+    assert "read as cp1252 on little evidence" in session.load(tmp_path / "a.txt").warnings[0]
+
+
+@pytest.mark.parametrize("query", ["Clôture (a)", "clo\u0302ture (a)"])
+def test_a_literal_finds_composed_and_decomposed_accents(session, query):
+    session.load(rlm.Text("la clôture (a)\nla clo\u0302ture (a)\nla cloture (a)\n"))
+    assert [match.line for match in session.search(query, method="literal").matches] == [1, 2]
 
 
 def test_a_named_encoding_overrides_detection(load):

@@ -80,7 +80,7 @@ def _by_name(extension: str, head: bytes) -> str | None:
     if named == "pdf" and b"%PDF-" in head[:1024]:
         return named
     encoding = encodings.declared(head)
-    if not (encoding or "").startswith(("utf-16", "utf-32")) and (kind := encodings.binary_kind(head)):
+    if not encodings.is_wide(encoding) and (kind := encodings.binary_kind(head)):
         _refuse_unread(extension)
         actual = "damaged or of another format" if kind == "binary" else f"a {kind} file"
         raise Skip("unreadable", f"named .{extension}, but {actual}")
