@@ -26,7 +26,7 @@ from rlm.plans import plan_names
 from rlm.runs.events import Listener
 from rlm.runs.schema import read_schema
 from rlm.runs.spec import Limits, MapSpec
-from rlm.world.checking import Strings, bad_argument
+from rlm.world.checking import NOT_A_FLAG, Strings, bad_argument
 from rlm.world.load.frames import frame_rows, is_frame
 from rlm.world.load.sources import Text, locate_all
 from rlm.world.session import Session
@@ -177,10 +177,10 @@ class MapOptions(StartOptions):
     out: Annotated[str | os.PathLike[str], AfterValidator(_out)] | None = None
     column: Strings = ()
     sheet: str | None = None
-    sample: int | None = Field(default=None, ge=1)
+    sample: Annotated[int, NOT_A_FLAG, Field(ge=1)] | None = None
     cite: bool = False
-    pack: int | None = Field(default=None, ge=1, le=1000)
-    audit: int = Field(default=0, ge=0, le=10_000)
+    pack: Annotated[int, NOT_A_FLAG, Field(ge=1, le=1000)] | None = None
+    audit: Annotated[int, NOT_A_FLAG, Field(ge=0, le=10_000)] = 0
 
     @classmethod
     def parse(cls, arguments: Mapping[str, Any]) -> Self:

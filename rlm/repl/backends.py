@@ -10,7 +10,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from rlm.errors import SandboxError, did_you_mean
+from rlm.errors import SandboxError, UsageError, did_you_mean
 from rlm.repl.calls import Calls
 from rlm.repl.cell import Limits
 from rlm.repl.exchange import Exchange
@@ -60,7 +60,7 @@ _probing = threading.Lock()
 def choose_backend(name: str) -> str:
     """Blocks while it probes, which it does once per backend and process."""
     if name not in _NAMES:
-        raise SandboxError(f'There is no sandbox "{name}".{did_you_mean(name, _NAMES)} Choose {", ".join(_NAMES)}.')
+        raise UsageError(f'There is no sandbox "{name}".{did_you_mean(name, _NAMES)} Choose {", ".join(_NAMES)}.')
     if name in _LINUX_ONLY and sys.platform != "linux":
         raise SandboxError(f"The {name} sandbox needs Linux. Use --sandbox auto, which is monty here.")
     if name == "none":

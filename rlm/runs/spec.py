@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 from rlm.errors import UsageError
 from rlm.models.catalog import ModelSpec, price_hint
 from rlm.models.protocol import Tier
+from rlm.world.checking import refuse_flag
 from rlm.world.results import Skipped
 
 DEFAULT_MAX_COST = 5.0
@@ -29,14 +30,9 @@ class Limits(BaseModel):
     max_depth: int = Field(default=2, ge=0, le=10)
     concurrency: int | None = Field(default=None, ge=1, le=4096)
 
-    @field_validator(
+    _numbers = field_validator(
         "max_cost", "max_calls", "max_total_tokens", "timeout", "max_turns", "max_depth", "concurrency", mode="before"
-    )
-    @classmethod
-    def _refuse_flags(cls, given: object) -> object:
-        if isinstance(given, bool):
-            raise ValueError("Input should be a number")
-        return given
+    )(refuse_flag)
 
     @property
     def width(self) -> int:

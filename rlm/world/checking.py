@@ -14,9 +14,19 @@ T = TypeVar("T")
 
 
 def _as_list(given: object) -> object:
-    return [given] if isinstance(given, str) else () if given is None else given
+    if given is None:
+        return ()
+    return [given] if isinstance(given, str) else given
 
 
+def refuse_flag(given: object) -> object:
+    """pydantic would take True for the number 1."""
+    if isinstance(given, bool):
+        raise ValueError("Input should be a number")
+    return given
+
+
+NOT_A_FLAG = BeforeValidator(refuse_flag)
 Strings = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 """One string or several, as a tuple. A string is never taken for a list of its letters."""
 Count = Annotated[int, Field(ge=0)]

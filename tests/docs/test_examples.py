@@ -91,6 +91,9 @@ def test_the_examples_work(page, desk, cli, tmp_path):
         elif language == "yaml":
             (tmp_path / "config.yaml").write_text(text)
             assert yaml.safe_load(text) and not load_settings(tmp_path).warnings
+        elif language == "py":
+            # Source files of rlm itself, which tests/plans/test_registry.py runs.
+            assert page.name == "extending.md"
         else:
             assert language in ("json", "jsonl"), f"Nothing checks a {language} block."
             assert [json.loads(value) for value in (text.splitlines() if language == "jsonl" else [text])]
