@@ -144,7 +144,7 @@ def scan() -> Iterator[Row]:
         ]
         for label, query, method, target in cases:
             # rlm's search ignores case, so ripgrep does too.
-            command = ["rg", "--count-matches", "-i", *["-F"] * (method == "literal"), query, log]
+            command = ["rg", "--count-matches", "-i", *(["-F"] if method == "literal" else []), query, log]
             expected = int(subprocess.check_output(command))
             baseline = best(lambda command=command: subprocess.check_output(command))
             seconds, _, count, _ = min(timed(COUNT, env, query, method) for _ in range(2))
@@ -165,7 +165,8 @@ def growth(*names: str) -> Iterator[Row]:
                 (folder / "app.log").unlink(missing_ok=True)
     for name, (small, large) in results.items():
         figure = f"{large[0] / small[0]:.1f} times ({small[0]:.2f} s to {large[0]:.1f} s); {large[1]:.0f} MB of heap"
-        figure += f"; {small[2] / GB:.1f} and {large[2] / GB:.1f} GB read from the disk" * (name in counts)
+        if name in counts:
+            figure += f"; {small[2] / GB:.1f} and {large[2] / GB:.1f} GB read from the disk"
         yield f"From 1 GB to 10 GB: {name}", figure, "12; 500 MB"
 
 

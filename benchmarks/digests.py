@@ -188,7 +188,7 @@ def _large(chance: random.Random) -> Iterator[tuple[str, str, Iterator[str]]]:
     yield "distinct lines of 80 characters", "log", words(80)
     yield "distinct lines of 20 characters", "log", words(20)
     yield "one line", "log", iter(lambda: "x" * 2**20, "")
-    yield "one JSON value", "json", ("[" * (at == 0) + '{"a": [1, 2], "b": "c"},' * 40_000 for at in range(200))
+    yield "one JSON value", "json", (("" if at else "[") + '{"a": [1, 2], "b": "c"},' * 40_000 for at in range(200))
     yield "a table", "table", iter(lambda: "17,north,2.50,paid in full\n" * 40_000, "")
     yield "grep output", "grep", ("".join(f"src/{at}/{n}.py:1:import os\n" for n in range(9999)) for at in range(999))
     yield "code", "code", iter(lambda: Path(json.decoder.__file__).read_text() * 80, "")

@@ -59,7 +59,9 @@ def main() -> None:
     announce()
     print(f"{CALLS:,} calls of {SECONDS} s at concurrency {CONCURRENCY}, as multiples of the ideal {IDEAL:g} s")
     subjects = [("rlm, OpenAI SDK", "openai", None), ("rlm, Anthropic SDK", "anthropic", None)]
-    for name, api, python in subjects + [("rlms, OpenAI SDK", "openai", rlms)] * bool(rlms):
+    if rlms:
+        subjects.append(("rlms, OpenAI SDK", "openai", rlms))
+    for name, api, python in subjects:
         fan = FanOut(CALLS, SECONDS)
         whole = fan.run(api, python).seconds
         ratios = f"first call to last {(fan.ended - fan.began) / IDEAL:.2f}, whole process {whole / IDEAL:.2f}"

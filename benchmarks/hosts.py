@@ -62,7 +62,8 @@ def main() -> None:
             except (HostFailed, subprocess.TimeoutExpired) as error:
                 print(f"{name} did not run to its end. {error}\n")
                 passed = False
-        failed += [name] * (not passed)
+        if not passed:
+            failed.append(name)
     sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
 
 

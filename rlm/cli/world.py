@@ -94,7 +94,8 @@ def _tell_skipped(skipped: "list[Skipped]") -> None:
     for kind, reason in ordered[:_LISTED]:
         first, *others = groups[kind, reason]
         outcome = "partly read" if kind == "partly read" else "skipped"
-        tell(f"{outcome} {relative(first)}{f' and {len(others):,} more' * bool(others)}: {reason}")
+        more = f" and {len(others):,} more" if others else ""
+        tell(f"{outcome} {relative(first)}{more}: {reason}")
     if rest := Counter(kind for kind, reason in ordered[_LISTED:] for _ in groups[kind, reason]):
         tell(f"... and {', '.join(f'{count:,} more {kind}' for kind, count in rest.items())}; --json lists them")
 
@@ -127,9 +128,8 @@ def _match_line(match: "Match") -> str:
     start = match.context.rfind("\n", 0, match.highlight_start) + 1
     end = match.context.find("\n", match.highlight_end)
     line = one_line(match.context[start : end if end >= 0 else None], 400)
-    return (
-        f"{place(match.source, match.line, match.location)}: {line}{'  (stale: the file has changed)' * match.stale}\n"
-    )
+    stale = "  (stale: the file has changed)" if match.stale else ""
+    return f"{place(match.source, match.line, match.location)}: {line}{stale}\n"
 
 
 def _count_read(world: "Workspace", session_id: str, command: str, size: int) -> None:

@@ -85,7 +85,7 @@ def _note(state: dict[str, list[str]], prefix: str) -> str:
             shown.append(f"- {cut.decode(errors='ignore')}")
         if shown:
             more = len(state[name]) - len(shown)
-            lines += [f"{heading}{f'; {more:,} more not shown' * bool(more)}:", *shown]
+            lines += [f"{heading}; {more:,} more not shown:" if more else f"{heading}:", *shown]
     opening = f"rlm's notes on this conversation so far. {prefix}rlm_docs_list finds any stored output by its command."
     return "\n".join([opening, *lines]) if lines else ""
 

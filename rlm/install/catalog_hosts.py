@@ -162,7 +162,7 @@ def _steps(target: Target, python: str, roots: list[str]) -> list[str]:
     confined = (
         f"The server reads files only within {', '.join(roots)}. To choose: rlm install {target.arguments} --root DIR"
     )
-    return [confined] * bool(roots) + steps
+    return [confined, *steps] if roots else steps
 
 
 def _snippet(target: Target, python: str, roots: list[str]) -> str:

@@ -83,7 +83,7 @@ def _sandbox(settings: Settings) -> Check:
     detail = f"{backend} confined a trial"
     if backend == "monty":
         detail += ". It runs a subset of Python, and no shell commands."
-        detail += " For all of both, install bubblewrap." * (sys.platform == "linux")
+        detail += " For all of both, install bubblewrap." if sys.platform == "linux" else ""
     return Check(name="sandbox", status="ok", detail=detail)
 
 

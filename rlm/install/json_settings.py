@@ -42,7 +42,7 @@ class JsonSettings:
         self._text = text
         if self._skip(0) == len(text):
             unended = text.strip("\ufeff") and not text.endswith("\n")
-            self._text = text = text + self._newline * bool(unended) + "{}" + self._newline
+            self._text = text = text + (self._newline if unended else "") + "{}" + self._newline
         self._step = indented[1] if (indented := re.search(r'\n([ \t]+)"', text)) else "  "
         try:
             self._root = self._parse(self._skip(0))
@@ -129,7 +129,7 @@ class JsonSettings:
             closing += self._newline + indent
         if (notes + closing).startswith(self._newline):
             orphans = orphans.removesuffix(self._newline)
-        inside = ",".join(pieces) + comma * bool(pieces) + orphans + notes + closing
+        inside = ",".join(pieces) + (comma if pieces else "") + orphans + notes + closing
         return self._text[node.start] + inside + self._text[node.end - 1]
 
     def _ending(self, node: _Node) -> tuple[str, str, str]:

@@ -34,7 +34,8 @@ def survey() -> Survey:
         if host.name not in hosts:
             present = any(map(shutil.which, host.programs)) or bool(folder and os.path.isdir(folder))
             hosts[host.name] = Found(name=host.name, title=host.title, found=present, installed=[])
-        hosts[host.name].installed += [target.scope] * is_installed(target)
+        if is_installed(target):
+            hosts[host.name].installed.append(target.scope)
     return Survey(hosts=list(hosts.values()))
 
 

@@ -30,7 +30,7 @@ class Target:
     @property
     def arguments(self) -> str:
         """What follows `rlm install` to name this."""
-        return self.host.name + " --project" * bool(self.project)
+        return f"{self.host.name} --project" if self.project else self.host.name
 
     @property
     def receipt(self) -> Path:

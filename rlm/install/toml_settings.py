@@ -53,7 +53,9 @@ class TomlSettings:
         if document.as_string() != unchanged:
             text = _GONE_HEADER.sub("", document.as_string())
         if added:
-            text += "\n" * (bool(text) + (text[-1:] not in ("", "\n"))) + _block(added)
+            if text:
+                text += "\n" if text.endswith("\n") else "\n\n"
+            text += _block(added)
         return self._with_own_newlines(text)
 
     def _with_own_newlines(self, text: str) -> str:

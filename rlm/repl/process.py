@@ -125,7 +125,8 @@ class Process:
         """Waits until a pipe is ready, a task ends or the time passes, then moves what bytes it can."""
         loop = asyncio.get_running_loop()
         ready = loop.create_future()
-        readers = [pipe.fileno() for pipe in (self._output, *[self._from_worker] * listen) if not pipe.closed]
+        pipes = (self._output, self._from_worker) if listen else (self._output,)
+        readers = [pipe.fileno() for pipe in pipes if not pipe.closed]
         writer = self._to_worker.fileno()
 
         def wake() -> None:

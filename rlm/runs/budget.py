@@ -32,12 +32,13 @@ class LimitReached(Stopped):
         self.needed = needed
         """What the limit would have to be for the call that it turned away."""
         value = getattr(limits, limit)
+        plural = "" if value == 1 else "s"
         amount = {
             "max_cost": f"${value:g}",
-            "max_calls": f"{value:,} call{'s' * (value != 1)}",
+            "max_calls": f"{value:,} call{plural}",
             "max_total_tokens": f"{value:,} tokens",
-            "timeout": f"{value:g} second{'s' * (value != 1)}",
-            "max_turns": f"{value} turn{'s' * (value != 1)}",
+            "timeout": f"{value:g} second{plural}",
+            "max_turns": f"{value} turn{plural}",
         }[limit]
         fits = "is reached" if limit in ("timeout", "max_turns", "max_calls") else "has no room for the next call"
         super().__init__(limit, f"The limit of {amount} {fits}.")

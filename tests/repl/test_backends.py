@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from rlm.errors import SandboxError
+from rlm.errors import SandboxError, UsageError
 from rlm.repl import choose_backend
 from tests.systems import needs_linux
 
@@ -26,7 +26,7 @@ def require_landlock():
 
 
 def test_a_backend_that_does_not_exist_is_refused():
-    with pytest.raises(SandboxError, match='Did you mean "landlock"'):
+    with pytest.raises(UsageError, match='Did you mean "landlock"'):
         choose_backend("landlok")
 
 

@@ -70,7 +70,9 @@ class AnthropicQueue(Queue):
         # Behind a gateway, results_url names the vendor itself, and the gateway's key must not go there.
         url = str(batch.get("results_url"))
         path = url if self._model.serves(url) else f"{_PATH}/{segment(batch.get('id'))}/results"
-        return Status(ended, _counted(batch, *_ENDINGS), (path,) * ended, answered=_counted(batch, "succeeded"))
+        return Status(
+            ended, _counted(batch, *_ENDINGS), (path,) if ended else (), answered=_counted(batch, "succeeded")
+        )
 
     def _entry(self, id: str, body: dict[str, Any]) -> dict[str, Any]:
         return {"custom_id": id, "params": body}
