@@ -314,10 +314,18 @@ def test_the_event_loop_is_not_made_in_the_main_thread(monkeypatch):
     assert makers and threading.main_thread() not in makers
 
 
-def test_a_hung_worker_ends_itself_without_signals():
-    code = "import signal; del signal.alarm; from rlm.ingest import workers as w; w._GRACE_SECONDS = 0; w.serve()"
-    done = subprocess.run([sys.executable, "-c", code], input=b'["time:sleep", [60], 0.01]\n', capture_output=True)
-    assert (done.returncode, done.stdout) == (1, b"") and b"Timeout" in done.stderr
+@pytest.mark.skipif(sys.platform == "win32", reason="passes a pipe")
+@pytest.mark.parametrize("orphaned", [True, False])
+def test_on_macos_a_worker_ends_itself_when_its_parent_has_gone_or_its_memory_is_used_up(orphaned):
+    code = "import sys; from rlm.ingest import workers; sys.platform = 'darwin'; workers.serve()"
+    theirs, ours = os.pipe()
+    call = f'["time:sleep", [60], [{2**30 if orphaned else -1}, null]]\n'.encode()
+    with open(theirs), open(ours, "w") as lifeline:
+        if orphaned:
+            lifeline.close()
+        command = [sys.executable, "-c", code, str(theirs)]
+        done = subprocess.run(command, input=call, capture_output=True, pass_fds=[theirs], timeout=50)
+    assert (done.returncode, done.stdout, done.stderr) == (1, b"", b"")
 
 
 PATTERNS = (

@@ -12,8 +12,9 @@ from typing import Any
 
 from rlm.cluster import worker
 from rlm.cluster.connection import Cluster, Lost, open_cluster
+from rlm.ingest.limits import Limits
 from rlm.ingest.skips import Skip
-from rlm.ingest.workers import WorkerLost, Workers
+from rlm.ingest.workers import USUAL_LIMITS, WorkerLost, Workers
 
 _MOST_AT_ONCE = 128
 _TRIES = 3
@@ -47,10 +48,10 @@ class ClusterParsers(Workers):
             if not opened.done():
                 opened.set_exception(error)
 
-    def call(self, target: str, arguments: list[Any], seconds: float) -> Any:
+    def call(self, target: str, arguments: list[Any], seconds: float, limits: Limits = USUAL_LIMITS) -> Any:
         path, format, out, encoding = arguments
         try:
-            sending = self._send(target, Path(path), format, encoding, seconds)
+            sending = self._send(target, Path(path), format, encoding, seconds, list(limits))
             kind, *values = asyncio.run_coroutine_threadsafe(sending, self._loop).result()
         except OSError as error:
             raise Skip.unreadable(error) from error
@@ -63,7 +64,7 @@ class ClusterParsers(Workers):
         if kind != "declined":
             raise Skip(*values) if kind == "skip" else WorkerLost(*values)
         with self._here:
-            return super().call(target, arguments, seconds)
+            return super().call(target, arguments, seconds, limits)
 
     async def _send(self, target: str, path: Path, *arguments: object) -> Any:
         size = path.stat().st_size

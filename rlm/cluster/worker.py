@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from rlm.config.settings import Settings, load_settings
 from rlm.errors import RLMError, UsageError
+from rlm.ingest.limits import Limits
 from rlm.ingest.skips import Skip
 from rlm.ingest.workers import WorkerLost, Workers
 from rlm.models.catalog import ModelSpec, resolve
@@ -138,14 +139,16 @@ def complete(pass_: str, name: str, request: Request) -> object:
         return [f"{type(error).__name__}: {error}", "fatal", None, True]
 
 
-def extract(pass_: str, target: str, content: bytes, format: str, encoding: str | None, seconds: float) -> object:
+def extract(
+    pass_: str, target: str, content: bytes, format: str, encoding: str | None, seconds: float, limits: list[Any]
+) -> object:
     if pass_ not in _guests:
         return UNKNOWN_PASS
     try:
         with _parsing, tempfile.TemporaryDirectory(prefix="rlm-") as folder:
             source, out = Path(folder, "source"), Path(folder, "text")
             source.write_bytes(content)
-            found = _parsers.call(target, [str(source), format, str(out), encoding], seconds)
+            found = _parsers.call(target, [str(source), format, str(out), encoding], seconds, Limits(*limits))
             if out.stat().st_size > MOST_BYTES:
                 return ["declined"]
             return ["text", found, zlib.compress(out.read_bytes(), 1)]

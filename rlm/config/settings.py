@@ -98,6 +98,7 @@ class Settings(Section):
     max_file_size_mb: float = Field(default=20 * 1024, gt=0)
     max_archive_ratio: float = Field(default=500, ge=1)
     max_extract_seconds: float = Field(default=300, gt=0, le=86_400)
+    max_extract_memory_mb: float | None = Field(default=None, gt=0)
     default_max_tool_calls: int = Field(default=500, ge=1)
     default_max_chars_per_response: int = Field(default=RESPONSE_CHARS, ge=1000)
     default_max_chars_per_peek: int = Field(default=PEEK_CHARS, ge=100)

@@ -2,31 +2,44 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import posixpath
+import struct
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from rlm.ingest.inflating import Read as Read
+from rlm.ingest.inflating import open_member, xz_reader
 from rlm.ingest.logs import oldest_first
 from rlm.ingest.skips import Skip
-
-Read = Callable[[int], bytes]
-"""Gives as many bytes as are asked for, unless the stream ends first."""
 
 MOST_MEMBERS = 200_000
 
 # Below this, any ratio is harmless.
 _FREE_BYTES = 100 * 2**20
 _BLOCK = 2**20
-_OPENERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+# Headers are held whole, and several times over once they are parsed.
+_MOST_TAR_HEADER_BYTES = 256 * 1024
+_MOST_TAR_GLOBALS = 100
+_MOST_ZIP_DIRECTORY_BYTES = 40 * 2**20
+_MOST_NAME_CHARS = 4096
+_TAR_BUFFER = 2**16
+_READERS: dict[str, Callable[[Any], Read]] = {
+    "gzip": lambda stream: gzip.GzipFile(fileobj=stream).read,
+    "bzip2": lambda stream: bz2.BZ2File(stream).read,
+    "xz": lambda stream: xz_reader(stream.read),
+}
 _FAULTS = (
     OSError,
     EOFError,
     ValueError,
+    OverflowError,
+    struct.error,
     zlib.error,
     lzma.LZMAError,
     tarfile.TarError,
@@ -103,6 +116,8 @@ def _explaining(kind: str) -> Iterator[None]:
     try:
         yield
     except _FAULTS as error:
+        if "Memory usage limit" in str(error):
+            raise Skip("too large", f"this {kind} file needs too much memory. Unpack it and load the result") from None
         cut = isinstance(error, EOFError) or "unexpected end" in str(error) or "not a zip file" in str(error)
         raise Skip(
             "unreadable", f"a {'truncated' if cut else 'damaged'} {kind} file ({error or 'it ends early'})"
@@ -110,12 +125,23 @@ def _explaining(kind: str) -> Iterator[None]:
 
 
 def decompressed(kind: str, head: bytes, read: Read, allowance: Allowance) -> Read:
-    return allowance.expanding(_OPENERS[kind](Rejoined(head, read)).read, kind)
+    return allowance.expanding(_READERS[kind](Rejoined(head, read)), kind)
 
 
-def open_zip(path: str) -> zipfile.ZipFile:
-    with _explaining("zip"):
-        return zipfile.ZipFile(path)
+class _ZipSource(io.BufferedReader):
+    def read(self, size: int | None = -1) -> bytes:
+        """zipfile reads the list of members in one piece, and nothing else that is nearly as long."""
+        if size and size > _MOST_ZIP_DIRECTORY_BYTES:
+            raise Overgrown("its list of members is too long. Unpack it and load the folder")
+        return super().read(size)
+
+
+@contextmanager
+def open_zip(path: str) -> Iterator[zipfile.ZipFile]:
+    with ExitStack() as opened:
+        with _explaining("zip"):
+            archive = opened.enter_context(zipfile.ZipFile(opened.enter_context(_ZipSource(io.FileIO(path)))))
+        yield archive
 
 
 def zip_members(archive: zipfile.ZipFile, allowance: Allowance) -> Iterator[tuple[str, Read | Skip]]:
@@ -129,12 +155,12 @@ def zip_members(archive: zipfile.ZipFile, allowance: Allowance) -> Iterator[tupl
             continue
         try:
             with _explaining("zip"):
-                member = archive.open(entry)
+                member, read = open_member(archive, entry)
         except Skip as skip:
             yield name, skip
             continue
         with member:
-            yield name, allowance.expanding(member.read, "zip")
+            yield name, allowance.expanding(read, "zip")
 
 
 class _StrictHeader(tarfile.TarInfo):
@@ -149,11 +175,40 @@ class _StrictHeader(tarfile.TarInfo):
             raise tarfile.ReadError("bad header" if "Invalid" in type(error).__name__ else "unexpected end") from None
 
 
+class _TarSource(Rejoined):
+    """tarfile reads whatever a header says that its name or its attributes take."""
+
+    position = 0
+    header_at: int | None = 0
+    """Where the header that is being read begins."""
+
+    def read(self, size: int) -> bytes:
+        if self.header_at is not None and self.position > self.header_at + _MOST_TAR_HEADER_BYTES:
+            raise Overgrown(
+                f"one member's header takes over {_MOST_TAR_HEADER_BYTES // 1024} KB, as only a bomb's does"
+            )
+        self.position += size
+        return super().read(size)
+
+
+def _tar_entries(archive: tarfile.TarFile, stream: _TarSource) -> Iterator[tarfile.TarInfo]:
+    while entry := archive.next():
+        archive.members.clear()  # type: ignore[attr-defined]
+        if len(archive.pax_headers) > _MOST_TAR_GLOBALS:
+            raise Overgrown(f"it has over {_MOST_TAR_GLOBALS} global attributes, as only a bomb does")
+        stream.header_at = None
+        yield entry
+        stream.header_at = archive.offset
+    stream.header_at = None
+
+
 def tar_members(head: bytes, read: Read, allowance: Allowance) -> Iterator[tuple[str, Read | Skip]]:
-    stream: Any = Rejoined(head, read)
-    with _explaining("tar"), tarfile.open(fileobj=stream, mode="r|", bufsize=2**16, tarinfo=_StrictHeader) as archive:
-        while entry := archive.next():
-            archive.members.clear()  # type: ignore[attr-defined]
+    stream: Any = _TarSource(head, read)
+    with (
+        _explaining("tar"),
+        tarfile.open(fileobj=stream, mode="r|", bufsize=_TAR_BUFFER, tarinfo=_StrictHeader) as archive,
+    ):
+        for entry in _tar_entries(archive, stream):
             allowance.admit(1)
             if entry.issparse():
                 yield _member_name(entry.name), Skip("unreadable", "a sparse file. Unpack it and load the result")
@@ -177,5 +232,5 @@ def _explained(read: Read) -> Read:
 def _member_name(name: str) -> str:
     """Only ever a label: nothing is written under it."""
     # tarfile keeps bytes that are not UTF-8 as surrogates, and replacing those would make different names alike.
-    name = name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+    name = name[:_MOST_NAME_CHARS].encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
     return posixpath.normpath("/" + name.replace("\\", "/").replace("\0", "")).lstrip("/")

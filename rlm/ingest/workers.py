@@ -3,7 +3,6 @@
 multiprocessing would import the caller's main module again, which a library must not do.
 """
 
-import faulthandler
 import importlib
 import json
 import os
@@ -14,10 +13,10 @@ from contextlib import suppress
 from typing import Any, Self
 
 from rlm.errors import UsageError
+from rlm.ingest.limits import Guard, Limits
 from rlm.ingest.skips import Skip
 
-_MEMORY_BYTES = 4 * 2**30
-_GRACE_SECONDS = 5
+USUAL_LIMITS = Limits()
 
 
 def python_command(module: str, function: str) -> list[str]:
@@ -42,6 +41,26 @@ class WorkerLost(Exception):
         self.late = late
 
 
+class _Process(subprocess.Popen[bytes]):
+    """A worker, with what tells it that this process has ended."""
+
+    def __init__(self) -> None:
+        theirs, ours = (os.getpid(), None) if sys.platform == "win32" else os.pipe()
+        self.lifeline = None if ours is None else open(ours, "wb", buffering=0)  # noqa: SIM115 - closed by _end
+        try:
+            super().__init__(
+                [*python_command(__name__, "serve"), str(theirs)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[theirs] if self.lifeline else [],
+                **apart(),
+            )
+        finally:
+            if self.lifeline:
+                os.close(theirs)
+
+
 class Workers:
     """Each thread that calls at the same time gets a process. One that is lost is replaced by the next call."""
 
@@ -49,8 +68,8 @@ class Workers:
     """How many calls to make at once, where that is not this machine's number of cores."""
 
     def __init__(self) -> None:
-        self._idle: list[subprocess.Popen[bytes]] = []
-        self._all: set[subprocess.Popen[bytes]] = set()
+        self._idle: list[_Process] = []
+        self._all: set[_Process] = set()
         self._lock = threading.Lock()
         self._closed = False
 
@@ -60,7 +79,7 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def call(self, target: str, arguments: list[Any], seconds: float) -> Any:
+    def call(self, target: str, arguments: list[Any], seconds: float, limits: Limits = USUAL_LIMITS) -> Any:
         """`target` is "module:function". Arguments and result are JSON; Skip and UsageError pass through."""
         process = self._take()
         assert process.stdin and process.stdout
@@ -73,7 +92,7 @@ class Workers:
         timer = threading.Timer(seconds, give_up)
         timer.start()
         try:
-            process.stdin.write(json.dumps([target, arguments, seconds]).encode() + b"\n")
+            process.stdin.write(json.dumps([target, arguments, limits]).encode() + b"\n")
             process.stdin.flush()
             kind, value = json.loads(process.stdout.readline())
         except (OSError, ValueError):
@@ -98,48 +117,37 @@ class Workers:
             while self._idle:
                 self._end(self._idle.pop())
 
-    def _take(self) -> "subprocess.Popen[bytes]":
+    def _take(self) -> _Process:
         with self._lock:
             if self._closed:
                 raise WorkerLost(False)
             if self._idle:
                 return self._idle.pop()
-            process = subprocess.Popen(
-                python_command(__name__, "serve"),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                **apart(),
-            )
+            process = _Process()
             self._all.add(process)
             return process
 
-    def _end(self, process: "subprocess.Popen[bytes]") -> None:
+    def _end(self, process: _Process) -> None:
         process.kill()
         with suppress(OSError), process:
             self._all.discard(process)
+        if process.lifeline:
+            process.lifeline.close()
 
 
 def serve() -> None:
     # A parser in C may print.
     replies = os.fdopen(os.dup(1), "w", encoding="ascii")
     os.dup2(2, 1)
-    if sys.platform == "linux":
-        import resource
-
-        with suppress(ValueError):
-            resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    guard = Guard(int(sys.argv[1]))
     for line in sys.stdin:
-        target, arguments, seconds = json.loads(line)
+        target, arguments, limits = json.loads(line)
         module, _, name = target.partition(":")
-        # Ends a call that hangs after its parent was killed. It needs neither signals nor the GIL.
-        faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True)
+        guard.impose(Limits(*limits))
         try:
             reply = ["value", getattr(importlib.import_module(module), name)(*arguments)]
         except Skip as skip:
             reply = ["skip", [skip.kind, skip.reason]]
         except UsageError as error:
             reply = ["usage", str(error)]
-        faulthandler.cancel_dump_traceback_later()
         print(json.dumps(reply), file=replies, flush=True)

@@ -4,18 +4,23 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any
 
 from rlm.config.settings import Settings
+from rlm.ingest.limits import MOST_MEMORY_BYTES, Limits
 from rlm.ingest.reading import Formatted, Left, discard
 from rlm.ingest.skips import Skip
 from rlm.ingest.workers import WorkerLost, Workers
-from rlm.store import blobs
+from rlm.store import blobs, files
 from rlm.store.database import Store
 from rlm.store.documents import Draft
 
 EXTRACT = "rlm.ingest.formats.extraction:extract"
 
 _POLL_SECONDS = 0.1
+_LEAST_MEMORY_BYTES = 600 * 2**20
+# A workbook is compressed tenfold, and its parser holds a whole sheet.
+_MEMORY_PER_BYTE = 100
 
 
 class Extractions:
@@ -51,14 +56,16 @@ class Extractions:
         out = blobs.scratch_file(self._store)
         seconds = self._settings.max_extract_seconds
         try:
-            found = self._workers.call(EXTRACT, [part.path, part.format, out, part.encoding], seconds)
-            if os.path.getsize(out) > self._settings.max_file_size_mb * 2**20:
-                raise Skip("too large", "File too large: its text is over max_file_size_mb")
+            found = self._bounded(part, out, seconds)
             text = blobs.stage(self._store, blobs.file_blocks(out))
         except Skip as skip:
             return Left(part.source, skip)
         except WorkerLost as lost:
-            fate = f"ran over {seconds:g} s (max_extract_seconds)" if lost.late else "crashed or ran out of memory"
+            fate = (
+                f"ran over {seconds:g} s (max_extract_seconds)"
+                if lost.late
+                else "crashed or ran out of memory (max_extract_memory_mb)"
+            )
             return Left(part.source, Skip("unreadable", f"the {part.format} parser {fate}; the file may be damaged"))
         finally:
             discard(out)
@@ -70,3 +77,22 @@ class Extractions:
             **{name: found[name] for name in ("gaps", "warnings") if found[name]},
         }
         return Draft(part.source, text, part.source, stamp, details, found["marks"])
+
+    def _bounded(self, part: Formatted, out: str, seconds: float) -> Any:
+        """Extracts within the limits on memory and on the size of the text."""
+        most = int(self._settings.max_file_size_mb * 2**20)
+        memory = min(
+            MOST_MEMORY_BYTES, _LEAST_MEMORY_BYTES + _MEMORY_PER_BYTE * files.tree_bytes(os.path.realpath(part.path))
+        )
+        if self._settings.max_extract_memory_mb:
+            memory = int(self._settings.max_extract_memory_mb * 2**20)
+        arguments = [part.path, part.format, out, part.encoding]
+        try:
+            found = self._workers.call(EXTRACT, arguments, seconds, Limits(memory, most + 1))
+        except Skip:
+            # A parser has its own words for a write that failed.
+            if files.tree_bytes(out) <= most:
+                raise
+        if files.tree_bytes(out) > most:
+            raise Skip("too large", f"File too large: its text is over max_file_size_mb, which is {most / 2**20:g}")
+        return found
