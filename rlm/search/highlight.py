@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from rlm.search.terms import MARKS, UNSPACED, text_terms
+from rlm.search.languages import Language, detect
+from rlm.search.terms import MARKS, UNSPACED, word_terms
 
-# Python's \w leaves out the vowel signs of Indic scripts, Thai and Lao, and the voicing marks of kana.
-_SIGNS = "\u0900-\u0963\u0971-\u0df3\u0e31-\u0e3a\u0e4d\u0eb1-\u0ebc\u0ecd\u3099\u309a"
+# Python's \w leaves out the vowel signs of Indic scripts, Thai, Lao, Burmese and Khmer, and the voicing marks of kana.
+_SIGNS = "\u0900-\u0963\u0971-\u0df3\u0e31-\u0e3a\u0e4d\u0eb1-\u0ebc\u0ecd\u102b-\u103e\u17b6-\u17c8\u3099\u309a"
 _WORD = re.compile(f"(?:[^\\W_]+|[{MARKS}{_SIGNS}])+")
 _FOREIGN_LETTER = re.compile("[\u00aa-\u1fff\u2100-\u218f\u2c00-\ufffc\U00010000-\U0001efff\U00020000-\U0003134f]")
 _PLAIN_WORD = re.compile("[a-z0-9]*")
@@ -19,8 +20,10 @@ _Found = tuple[int, int, str]
 
 def best_match(text: str, weights: Mapping[str, float], window: int) -> tuple[int, int]:
     """The weightiest word in the stretch of text that holds the most weight."""
-    plain = text.isascii() or not _FOREIGN_LETTER.search(text)
-    found = sorted((plain and set(_by_stem(text, weights))) or _by_word(text, weights))
+    # Only the stems of other languages, and their words, are not ASCII.
+    languages = () if all(map(str.isascii, weights)) else detect(text)
+    plain = not languages and (text.isascii() or not _FOREIGN_LETTER.search(text))
+    found = sorted((plain and set(_by_stem(text, weights))) or _by_word(text, weights, languages))
     best, best_merit = (0, 0), (0.0, 0.0)
     near = dict.fromkeys(weights, 0)
     first = last = 0
@@ -54,15 +57,16 @@ def _by_stem(text: str, weights: Mapping[str, float]) -> Iterator[_Found]:
             if at and lower[at - 1] in _LETTERS:
                 before = lower[max(0, at - _LONGEST_WORD) : at]
                 start -= len(before) - len(before.rstrip(_LETTERS))
-            if end - start < _LONGEST_WORD and term in _word_terms(text[start:end]):
+            if end - start < _LONGEST_WORD and term in _word_terms(text[start:end], ()):
                 yield start, end, term
             at = lower.find(beginning, max(end, at + 1))
 
 
-def _by_word(text: str, weights: Mapping[str, float]) -> Iterator[_Found]:
+def _by_word(text: str, weights: Mapping[str, float], languages: tuple[Language, ...]) -> Iterator[_Found]:
     for word in _WORD.finditer(text):
         whole = word[0]
-        terms = (_word_terms(whole) if len(whole) < _LONGEST_WORD else frozenset(text_terms(whole))) & weights.keys()
+        analyse = _word_terms if len(whole) < _LONGEST_WORD else word_terms
+        terms = weights.keys() & analyse(whole, languages)
         if terms and UNSPACED.search(whole):
             lower = whole.lower() if len(whole.lower()) == len(whole) else whole
             places = [(word.start() + at, term) for term in terms if (at := lower.find(term)) >= 0]
@@ -74,5 +78,5 @@ def _by_word(text: str, weights: Mapping[str, float]) -> Iterator[_Found]:
 
 
 @lru_cache(maxsize=50_000)
-def _word_terms(word: str) -> frozenset[str]:
-    return frozenset(text_terms(word))
+def _word_terms(word: str, languages: tuple[Language, ...]) -> frozenset[str]:
+    return frozenset(word_terms(word, languages))

@@ -11,7 +11,7 @@ from rlm.store.documents import Document
 DISCARDED = "discarded"
 """A file of this name marks a generation that could not be removed."""
 
-_FORMAT = 2
+_FORMAT = 3
 
 
 @dataclass(slots=True)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from rank_bm25 import BM25Okapi
 
-from rlm.search.terms import query_terms, text_terms
+from rlm.search.languages import detect
+from rlm.search.terms import query_stems, query_terms, text_terms
 
 
 class _PositiveBM25(BM25Okapi):  # type: ignore[misc]
@@ -21,5 +22,7 @@ def rank(query: str, items: Sequence[str]) -> list[int]:
     terms = [text_terms(item) for item in items]
     if not any(terms):
         return []
-    scores = _PositiveBM25(terms).get_scores(query_terms(query))
+    stems = query_stems(query, {language for item in items for language in detect(item)})
+    asked = [form for term in query_terms(query) for form in (term, *stems.get(term, []))]
+    scores = _PositiveBM25(terms).get_scores(asked)
     return sorted((at for at, score in enumerate(scores) if score > 0), key=lambda at: -scores[at])
