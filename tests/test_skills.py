@@ -31,9 +31,9 @@ FILES = {
 }
 # What the examples on each page must find in those files.
 FINDS = {
-    "SKILL.md": ["20 {folder}/logs/app.log 41", "database down"],
+    "SKILL.md": ["20 {folder}/logs/app.log 41", "1 [('database down', 1)]"],
     "finding.md": ["20 of 20"],
-    "counting.md": ["[('auth', 2), ('billing', 1)]"],
+    "counting.md": ["[('auth', 2), ('billing', 1)]", "'complaint': 1, 'unclear': 1"],
     "comparing.md": ["+Termination needs notice of ninety days.", "> Termination needs notice of ninety days."],
     "codebases.md": ["src/pay.py:3"],
     "logs.md": ["2 patterns", "('2026-01-05T09:40', 1)", "app.log:42"],
@@ -71,8 +71,9 @@ def test_every_call_that_is_shown_fits_its_schema_and_works(path, agent, tmp_pat
         check_schema(arguments, input_schema(NAMES[name].arguments))
         reply = agent(name, **arguments)
         assert not reply.get("errors") and not reply.get("exit_code") and reply.get("total_matches") != 0, reply
-        ids.update(zip(("DOC_ID", "OTHER_DOC_ID"), (one["doc_id"] for one in reply.get("loaded", ())), strict=False))
-        ids["ARTIFACT_ID"] = reply.get("artifact_id", ids.get("ARTIFACT_ID"))
+        assert not re.match("0 ", reply.get("text", "")) or arguments.get("missing"), reply
+        if name == "rlm_docs_load":
+            ids.update(zip(("DOC_ID", "OTHER_DOC_ID"), re.findall(r"(?m)^d\w+", reply["text"]), strict=False))
         replies.append(json.dumps(reply))
     for wanted in FINDS[path.name]:
         assert wanted.format(folder=tmp_path) in "\n".join(replies)

@@ -9,24 +9,27 @@ from rlm.store import sessions
 from rlm.store.hook_state import HookState
 
 _READ_ONLY = ("session_info", "docs_list", "docs_peek", "search_query", "span_get", "artifact_list", "artifact_get")
+# These add to the session, but read nothing outside it and replace nothing in it.
+_HARMLESS = (*_READ_ONLY, "chunk_create", "artifact_store")
 _SESSIONLESS = ("session_create", "session_list")
 _MOST_IDS = 50
 
 
 def route_call(conversation: Conversation) -> Decision:
-    """Fills in the session of a call to rlm's own server, and permits the call if it only reads that session."""
+    """Fills in the session of a call to rlm's own server, and permits the call if it stays within that session."""
     event = conversation.event
     if not event.local or event.tool_name in _SESSIONLESS:
         return Decision()
-    own, reading = conversation.session_id, event.tool_name in _READ_ONLY
+    own, harmless = conversation.session_id, event.tool_name in _HARMLESS
     if named := event.arguments.get("session_id"):
         session = sessions.find(conversation.store, named) if isinstance(named, str) else None
-        return Decision(permit=reading and session is not None and session.id == own)
+        return Decision(permit=harmless and session is not None and session.id == own)
     holders = {sessions.holder(conversation.store, object_id) for object_id in _ids(event.arguments)}
     if holders - {own, None}:
         # The server finds that session from the id, and the user's own rules decide.
         return Decision()
-    return Decision(arguments={**event.arguments, "session_id": event.session}, permit=reading)
+    defaults = {"line_numbers": True} if event.tool_name == "docs_peek" else {}
+    return Decision(arguments={**defaults, **event.arguments, "session_id": event.session}, permit=harmless)
 
 
 def _ids(arguments: dict[str, Any]) -> Iterator[str]:

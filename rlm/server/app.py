@@ -27,6 +27,7 @@ from rlm.world.workspace import Workspace
 
 _INSTRUCTIONS = (
     "rlm holds text too large for your context. Load it, then search it or run code over it; read only what matters."
+    " compact=true makes a reply plain lines, several times smaller."
 )
 _LOCAL_INSTRUCTIONS = " session_id may be left out: a doc_id finds its own session, and other calls use the project's."
 

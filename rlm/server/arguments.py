@@ -80,11 +80,8 @@ class InSession(Arguments):
     session_id: Id | None = None
 
 
-class OfDocument(InSession):
-    doc_id: Id
-
-    def session_hints(self) -> list[str]:
-        return [self.doc_id]
+class Compactable(InSession):
+    compact: bool = False
 
 
 class Hints(Nested):
@@ -123,22 +120,27 @@ class Source(Nested):
     token_count_hint: Count | None = None
 
 
-class Load(InSession):
+class Load(Compactable):
     sources: list[Annotated[Source, BeforeValidator(_decoded)]] = Field(max_length=10_000)
     offset: Count = Field(default=0, description="Pages the reply's lists")
 
 
-class ListDocuments(InSession):
+class ListDocuments(Compactable):
     source: str = Field(default="", description="Part of a path or command")
     limit: Count = 100
     offset: Count = 0
 
 
-class Peek(OfDocument):
+class Peek(InSession):
+    doc_id: Id
     start: Number = 0
     end: Number = Field(default=-1, description="Exclusive; -1 is the end")
     start_line: Number | None = Field(default=None, description="From 1; in place of start and end")
     end_line: Number | None = Field(default=None, description="Inclusive")
+    line_numbers: bool = False
+
+    def session_hints(self) -> list[str]:
+        return [self.doc_id]
 
 
 class Strategy(Nested):
@@ -150,12 +152,18 @@ class Strategy(Nested):
     max_chunks: Number | None = None
 
 
-class CreateChunks(OfDocument):
+class CreateChunks(Compactable):
+    doc_id: Id | None = None
+    doc_ids: Ids = []
+    path: str | None = Field(default=None, max_length=1000, description="Glob; * is all")
     strategy: Strategy
     offset: Count = 0
 
+    def session_hints(self) -> list[str]:
+        return [self.doc_id] if self.doc_id else self.doc_ids
 
-class GetSpans(InSession):
+
+class GetSpans(Compactable):
     span_ids: Ids
     offset: Count = 0
 
@@ -163,7 +171,7 @@ class GetSpans(InSession):
         return self.span_ids
 
 
-class Search(InSession):
+class Search(Compactable):
     query: str = Field(coerce_numbers_to_str=True)
     method: str = _choice(*METHODS, default="bm25")
     doc_ids: Ids = []
@@ -200,9 +208,11 @@ class StoreArtifact(InSession):
         return list(filter(None, [self.span_id, self.span.doc_id if self.span else None]))
 
 
-class ListArtifacts(InSession):
+class ListArtifacts(Compactable):
     span_id: Id | None = None
     type: Id | None = None
+    content: bool = False
+    missing: bool = False
     offset: Count = 0
 
     def session_hints(self) -> list[str]:

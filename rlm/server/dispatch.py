@@ -14,14 +14,15 @@ from mcp_types import CallToolResult, TextContent
 from rlm.errors import RLMError, UsageError, did_you_mean
 from rlm.ingest.paths import is_url, url_source
 from rlm.ingest.roots import Roots
-from rlm.server.arguments import Arguments, InSession, parse
+from rlm.server.arguments import Arguments, Compactable, InSession, parse
 from rlm.server.logs import log
 from rlm.server.tools import TOOLS, Call, Tool
 from rlm.store import sessions, tool_calls
 from rlm.store.database import new_id, valid_text
+from rlm.world.compact import compact
 from rlm.world.paged import PagedSession
 from rlm.world.paging import clipped
-from rlm.world.results import Reply, timestamp
+from rlm.world.results import Page, Reply, SearchResult, timestamp
 from rlm.world.scope import Scope
 from rlm.world.workspace import Workspace
 
@@ -127,8 +128,8 @@ class Dispatcher:
     async def _answer(self, tool: Tool, call: Call, given: dict[str, Any], conversation: str | None) -> CallToolResult:
         args = await asyncio.to_thread(self._admit, tool, call, given, conversation)
         if inspect.iscoroutinefunction(tool.run):
-            return self._success(call, await tool.run(call, args))
-        result = await asyncio.to_thread(lambda: self._success(call, tool.run(call, args)))
+            return self._success(call, args, await tool.run(call, args))
+        result = await asyncio.to_thread(lambda: self._success(call, args, tool.run(call, args)))
         if tool.name == "rlm.session.close" and "_runner" in vars(self):
             await self._runner.close_session(call.here.session.id)
         return result
@@ -154,8 +155,12 @@ class Dispatcher:
             return self._world.by_id(row.id)
         return self._world.project(self._roots.project)
 
-    def _success(self, call: Call, reply: Reply) -> CallToolResult:
+    def _success(self, call: Call, args: Arguments, reply: Reply) -> CallToolResult:
         cap = call.capped.cap if call.capped else self._world.settings.default_max_chars_per_response
+        if isinstance(reply, SearchResult):
+            reply = reply.model_copy(update={"warnings": list(map(self.spelled, reply.warnings))})
+        if isinstance(args, Compactable) and args.compact and isinstance(reply, Page):
+            reply = compact(reply)
         sent = clipped(reply, cap)
         if sent["next"]:
             sent["next"] = self.spelled(sent["next"])

@@ -127,7 +127,7 @@ def _peek(call: Call, args: a.Peek) -> Reply:
         raise UsageError("Give either start and end, or start_line and end_line, not both.")
     first = 1 if args.start_line is None else args.start_line
     lines = (first, None if args.end_line == -1 else args.end_line) if by_lines else None
-    return call.here.peek(args.doc_id, args.start, None if args.end == -1 else args.end, lines)
+    return call.here.peek(args.doc_id, args.start, None if args.end == -1 else args.end, lines, args.line_numbers)
 
 
 @_tool("rlm.search.query", read_only=True)
@@ -142,9 +142,14 @@ def _search(call: Call, args: a.Search) -> Reply:
 
 @_tool("rlm.chunk.create")
 def _chunk(call: Call, args: a.CreateChunks) -> Reply:
-    """Cut a document into spans when all of it must be read. Returns span_ids and previews: hand them to subagents,
-    who read them with rlm.span.get and store artifacts."""
-    return call.here.chunk(args.doc_id, chunking.Strategy(**dict(args.strategy)), args.offset, call.progress)
+    """Cut a document into spans when all of it must be read. Hand the span_ids to subagents, who read them with
+    rlm.span.get and store artifacts. doc_ids or path cuts many, packing small pieces up to chunk_size."""
+    if (args.doc_id is not None) == bool(args.doc_ids or args.path):
+        raise UsageError('Give either doc_id for one document, or doc_ids or path for many. The path "*" means all.')
+    strategy = chunking.Strategy(**dict(args.strategy))
+    if args.doc_id is None:
+        return call.here.share_out(args.doc_ids, args.path, strategy, args.offset, call.progress)
+    return call.here.chunk(args.doc_id, strategy, args.offset, call.progress)
 
 
 @_tool("rlm.span.get", read_only=True)
@@ -164,8 +169,13 @@ def _store_artifact(call: Call, args: a.StoreArtifact) -> Reply:
 
 @_tool("rlm.artifact.list", read_only=True, charge="if possible")
 def _list_artifacts(call: Call, args: a.ListArtifacts) -> Reply:
-    """List stored findings, oldest first, without their content."""
-    return call.here.list_artifacts(args.span_id, args.type, args.offset)
+    """List stored findings, oldest first, with their `content` if asked. `missing` lists instead the chunks that have
+    none yet."""
+    if not args.missing:
+        return call.here.list_artifacts(args.span_id, args.type, args.offset, args.content)
+    if args.span_id or args.content:
+        raise UsageError("missing lists spans, not artifacts, so it takes neither span_id nor content.")
+    return call.here.missing_spans(args.type, args.offset)
 
 
 @_tool("rlm.artifact.get", read_only=True, charge="if possible")
@@ -178,8 +188,8 @@ def _get_artifact(call: Call, args: a.GetArtifact) -> Reply:
 async def _execute(call: Call, args: a.Execute) -> Reply:
     """Compute over data in a sandbox with no network, and read only what is printed: use it to count, join or filter.
     Python keeps its variables and has `docs` (.source, .text, .lines(), .rows()), `context` (all text),
-    `patterns(lines)`, `search(query)` and `grep(regex)` (hits with .text, .source, .line; .total counts all). Other
-    languages run once, with doc_ids and paths as read-only files, named in "$@".
+    `artifacts(type)`, `patterns(lines)`, `search(query)` and `grep(regex)` (hits with .text, .source, .line; .total
+    counts all). Other languages run once, with doc_ids and paths as read-only files, named in "$@".
     Large output comes back as a digest and a doc_id."""
     if (args.code is None) == (not args.commands):
         raise UsageError("Give either code, or a list of commands.")

@@ -5,18 +5,20 @@ import time
 from typing import Any, NamedTuple
 
 from rlm.errors import NotFoundError, UsageError
+from rlm.store import packs
 from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import require_open
 
 MOST_CHARS = 2**20
 
-_SELECT = "SELECT id, session, span, type, created_at, provenance, {content} FROM artifacts"
+_SELECT = "SELECT id, session, coalesce(span, pack), type, created_at, provenance, {content} FROM artifacts"
 
 
 class ArtifactRow(NamedTuple):
     id: str
     session: str
     span_id: str | None
+    """Of a span or a pack."""
     type: str
     created_at: float
     provenance: dict[str, Any] | None
@@ -41,11 +43,12 @@ def add(
     store: Store, session_id: str, type: str, content: object, span_id: str | None, provenance: dict[str, Any] | None
 ) -> str:
     artifact_id = new_id("a")
+    span, pack = (None, span_id) if packs.is_pack(span_id or "") else (span_id, None)
     with store.transaction() as connection:
         require_open(store, session_id)
         connection.execute(
-            "INSERT INTO artifacts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            (artifact_id, session_id, span_id, valid_text(type), encode(content), encode(provenance), time.time()),
+            "INSERT INTO artifacts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (artifact_id, session_id, span, valid_text(type), encode(content), encode(provenance), time.time(), pack),
         )
     return artifact_id
 
@@ -61,7 +64,7 @@ def listing(store: Store, session_id: str, *, span_id: str | None = None, type: 
     """Oldest first, without their content."""
     rows = store.rows(
         _SELECT.format(content="'null'")
-        + " WHERE session = ?1 AND (?2 IS NULL OR span = ?2) AND (?3 IS NULL OR type = ?3) ORDER BY seq",
+        + " WHERE session = ?1 AND (?2 IS NULL OR ?2 IN (span, pack)) AND (?3 IS NULL OR type = ?3) ORDER BY seq",
         (session_id, span_id and valid_text(span_id), type and valid_text(type)),
     )
     return [_artifact(row) for row in rows]

@@ -195,6 +195,12 @@ def listed_seqs(store: Store, session_id: str, source: str) -> list[int]:
     return [seq for (seq,) in rows]
 
 
+def capture_seqs(store: Store, session_id: str) -> list[int]:
+    """Every stored output, current or not, oldest first."""
+    rows = store.rows(f"SELECT seq FROM documents d WHERE session = ? AND {_IS_CAPTURE} ORDER BY seq", (session_id,))
+    return [seq for (seq,) in rows]
+
+
 def holdings(store: Store) -> list[Any]:
     """For every document: (seq, session, blob, size, when it was captured or None, whether its session has a name)."""
     return store.rows(

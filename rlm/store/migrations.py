@@ -244,4 +244,14 @@ MIGRATIONS: tuple[str, ...] = (
     ALTER TABLE bodies ADD COLUMN base INTEGER;     -- a longer blob, whose body begins with this one's
     CREATE INDEX bodies_by_base ON bodies (base) WHERE base IS NOT NULL;
     """,
+    # 9: small spans under one id
+    """
+    CREATE TABLE packs (
+        id TEXT PRIMARY KEY,
+        session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        spans TEXT NOT NULL
+    );
+    CREATE INDEX packs_by_session ON packs (session);
+    ALTER TABLE artifacts ADD COLUMN pack TEXT;     -- in place of span
+    """,
 )

@@ -8,6 +8,9 @@ from rlm.errors import NotFoundError, did_you_mean
 from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import require_open
 
+PROJECT_ALIAS = "project:"
+"""With the folder after it, the alias of the session for calls that name none."""
+
 _SELECT = "SELECT id, name, alias, config, created_at, used_at, closed_at, revision, tool_calls FROM sessions"
 
 
@@ -80,9 +83,10 @@ def count(store: Store) -> int:
 
 
 def holder(store: Store, object_id: str) -> str | None:
-    """The id of the session that holds a document, a span or an artifact."""
+    """The id of the session that holds a document, a span, a pack or an artifact."""
     row = store.row(
         "SELECT session FROM documents WHERE id = ?1 UNION ALL SELECT session FROM artifacts WHERE id = ?1 "
+        "UNION ALL SELECT session FROM packs WHERE id = ?1 "
         "UNION ALL SELECT d.session FROM spans s JOIN documents d ON d.seq = s.document WHERE s.id = ?1",
         (valid_text(object_id),),
     )

@@ -70,3 +70,13 @@ def keep_chunking(store: Store, document: Document, strategy: object, ids: list[
     with store.transaction() as connection:
         row = (document.seq, json.dumps(strategy), json.dumps(ids))
         connection.execute("INSERT OR REPLACE INTO chunkings VALUES (?, ?, ?)", row)
+
+
+def latest_chunks(store: Store, seqs: Sequence[int]) -> list[str]:
+    """The ids from the chunking that was kept last for each of these documents, each once."""
+    rows = store.rows(
+        "SELECT spans, max(rowid) FROM chunkings WHERE document IN (SELECT value FROM json_each(?)) "
+        "GROUP BY document ORDER BY document",
+        (json.dumps(list(seqs)),),
+    )
+    return list(dict.fromkeys(span_id for ids, _ in rows for span_id in json.loads(ids)))

@@ -52,6 +52,8 @@ def chunk(
     """The ids of the spans, and whether they were already there."""
     key = strategy.essentials()
     if reuse and (known := spans.chunking(store, document, key)) is not None:
+        # Kept again, as the latest cut is the one whose spans are expected to get artifacts.
+        spans.keep_chunking(store, document, key, known)
         return known, True
     most = min(strategy.max_chunks or MOST_CHUNKS + 1, MOST_CHUNKS + 1)
     ranges = list(itertools.islice(_ranges(store, document, strategy, most, progress), most))

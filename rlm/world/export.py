@@ -15,6 +15,7 @@ from rlm.errors import StoreError, UsageError
 from rlm.ingest.paths import source_name
 from rlm.store import artifacts, documents, files, tool_calls
 from rlm.store.database import new_id
+from rlm.store.packs import is_pack, spans_under
 from rlm.store.text import StoredText
 from rlm.world.load.sources import describe
 from rlm.world.results import Exported, timestamp
@@ -56,16 +57,17 @@ def _write(session: Scope, folder: Path) -> dict[str, Any]:
     for row in artifacts.listing(store, session.id):
         artifact = session.artifact(row.id).model_dump(exclude={"truncated", "next", "next_offset", "content_json"})
         _write_json(folder / "artifacts" / f"{row.id}.json", artifact)
-        listed.append(
-            {"artifact_id": row.id, "type": row.type, "span_id": row.span_id, "file": f"artifacts/{row.id}.json"}
-        )
-        if row.span_id and row.span_id not in sources:
-            span = session.span(row.span_id)
+        entry = {"artifact_id": row.id, "type": row.type, "span_id": row.span_id, "file": f"artifacts/{row.id}.json"}
+        cited = spans_under(store, row.span_id) if row.span_id else []
+        listed.append(entry | {"packed": [span.id for span in cited]} if is_pack(row.span_id or "") else entry)
+        for span in cited:
+            if span.id in sources:
+                continue
             text = StoredText(store, held.setdefault(span.doc_id, session.document(span.doc_id)))
             masked = _write_text(folder / "spans" / f"{span.id}.txt", text.stream(span.start, span.end))
             sources[span.id] = {
                 "span_id": span.id,
-                "span": artifact["span"],
+                "span": {"doc_id": span.doc_id, "start": span.start, "end": span.end},
                 "source": text.document.source,
                 "line": text.line_at(span.start),
                 "content_hash": span.hash,
@@ -74,8 +76,8 @@ def _write(session: Scope, folder: Path) -> dict[str, Any]:
             }
     calls = 0
     with open(folder / "trace.jsonl", "w", encoding="utf-8", newline="") as file:
-        for entry in tool_calls.trace(store, session.id):
-            file.write(json.dumps(_masked(json.loads(entry)), ensure_ascii=False) + "\n")
+        for call in tool_calls.trace(store, session.id):
+            file.write(json.dumps(_masked(json.loads(call)), ensure_ascii=False) + "\n")
             calls += 1
     manifest = {
         "format": _FORMAT,

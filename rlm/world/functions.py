@@ -12,11 +12,12 @@ from rlm.digest.grouping import Group, Grouping
 from rlm.digest.source import LINE_CHARS, Source, clean
 from rlm.ingest.logs import time_range
 from rlm.ingest.tables import read_rows
-from rlm.repl import CallError, Count, Positive, host_function
+from rlm.repl import CallError, Count, Noted, Positive, host_function
 from rlm.search.patterns import Pattern
 from rlm.search.scan import Scan
 from rlm.store.documents import Document
 from rlm.store.text import StoredText
+from rlm.world import elsewhere, gathering
 from rlm.world.corpus import Corpus, Use
 from rlm.world.searching import MOST_MATCHES
 from rlm_sandbox.policy import MAX_DOCUMENTS_PER_CALL, MAX_READ_CHARS
@@ -27,12 +28,19 @@ _KnownGroup = Annotated[tuple[str, Count, str, Count], Strict(False)]
 
 
 class CorpusFunctions:
-    """`note` hears of each range that is read, except ranked passages, which a run may take from its journal."""
+    """`note` hears of each range that is read, except ranked passages, which a run may take from its journal.
+
+    With `points_elsewhere`, a search that finds nothing says what it left out. A run has no way to look there.
+    """
 
     def __init__(
-        self, current: Callable[[], Corpus], note: Callable[[Use, Document, int, int], None] = lambda *_: None
+        self,
+        current: Callable[[], Corpus],
+        note: Callable[[Use, Document, int, int], None] = lambda *_: None,
+        *,
+        points_elsewhere: bool = False,
     ) -> None:
-        self._current, self._note = current, note
+        self._current, self._note, self._points_elsewhere = current, note, points_elsewhere
 
     @host_function()
     def corpus(self) -> dict[str, int | str]:
@@ -81,8 +89,8 @@ class CorpusFunctions:
         return list(self._text(doc_id).locate(offset))
 
     @host_function()
-    def search(self, query: str, limit: Count = 10, offset: Count = 0, path: str | None = None) -> dict[str, Any]:
-        return asdict(self._current().search(query, min(limit, 10_000), offset, path))
+    def search(self, query: str, limit: Count = 10, offset: Count = 0, path: str | None = None) -> Any:
+        return self._searched(asdict(self._current().search(query, min(limit, 10_000), offset, path)), path)
 
     @host_function()
     def grep(
@@ -93,7 +101,7 @@ class CorpusFunctions:
         path: str | None = None,
         ignore_case: bool = False,
         count_by: Count | str | None = None,
-    ) -> dict[str, Any]:
+    ) -> Any:
         compiled = Pattern(pattern, ignore_case=ignore_case)
         now = self._current()
         within = now.under(path) if path else now.documents
@@ -109,7 +117,7 @@ class CorpusFunctions:
             result = asdict(found)
         for document in within:
             self._note("scanned", document, 0, document.chars)
-        return result
+        return self._searched(result, path)
 
     @host_function()
     def chunks(self, size: Annotated[int, Field(ge=1, le=MAX_READ_CHARS)]) -> list[list[object]]:
@@ -145,6 +153,18 @@ class CorpusFunctions:
             grouping.add(clean(joined).split("\n")[:-1], numbers)
         groups = [[group.pattern, group.count, group.example, group.line] for group in grouping.groups()]
         return {"groups": groups, "ungrouped": grouping.ungrouped}
+
+    @host_function()
+    def artifacts(self, type: str | None, offset: Count) -> list[dict[str, Any]]:
+        now = self._current()
+        return gathering.findings(now.store, now.session_id, type, offset, MAX_READ_CHARS)
+
+    def _searched(self, result: dict[str, Any], path: str | None) -> dict[str, Any] | Noted:
+        if result.get("total") or result.get("counts") or not self._points_elsewhere:
+            return result
+        now = self._current()
+        places = elsewhere.places(now, now.under(path) if path else None)
+        return Noted(result, f"[A search found nothing. {' '.join(places)}]") if places else result
 
     def _text(self, doc_id: str) -> StoredText:
         now = self._current()

@@ -1,14 +1,14 @@
 """A session's operations for a reader with a small window: each reply is a page that fits the session's caps."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rlm.errors import NotFoundError, UsageError
 from rlm.search.index import Progress
 from rlm.search.ranked import IndexWait
 from rlm.store import artifacts, documents, sessions, spans, tool_calls
 from rlm.store.text import StoredText
-from rlm.world import chunking
+from rlm.world import chunking, gathering
 from rlm.world.load.sources import describe
 from rlm.world.paging import P, largest, paged, size
 from rlm.world.results import (
@@ -20,8 +20,10 @@ from rlm.world.results import (
     DocumentEntry,
     DocumentList,
     LoadResult,
+    MissingSpans,
     PeekResult,
     SearchResult,
+    Shares,
     SpanContent,
     SpanRef,
     SpanResult,
@@ -35,6 +37,8 @@ INDEX_WAIT_SECONDS = 4.0
 _PREVIEW_CHARS = 100
 # No entry of a list is shorter, so no more than the cap divided by this need be fetched.
 _ENTRY_CHARS = 100
+_LIST_FRAME_CHARS = 150
+_TOO_LONG = "Too long for a list. Get this artifact by its id."
 
 
 class PagedSession:
@@ -77,9 +81,11 @@ class PagedSession:
         listing = DocumentList(documents=entries, total=len(seqs), has_more=False)
         return paged(listing, ("documents",), offset, len(seqs), self.cap)
 
-    def peek(self, doc_id: str, start: int, end: int | None, lines: tuple[int, int | None] | None) -> PeekResult:
+    def peek(
+        self, doc_id: str, start: int, end: int | None, lines: tuple[int, int | None] | None, line_numbers: bool = False
+    ) -> PeekResult:
         def read(chars: int) -> PeekResult:
-            return self.session.peek(doc_id, start, end, lines=lines, max_chars=chars)
+            return self.session.peek(doc_id, start, end, lines=lines, max_chars=chars, line_numbers=line_numbers)
 
         return largest(read, min(self._config["max_chars_per_peek"], self.cap), self.cap)
 
@@ -97,17 +103,24 @@ class PagedSession:
                 content_hash=span.hash,
                 preview=text.read(span.start, min(span.end, span.start + _PREVIEW_CHARS)),
             )
-            for index, span in enumerate(map(self._span, ids[offset : offset + self._most]), offset)
+            for index, span in enumerate(self._spans(ids[offset : offset + self._most]), offset)
         ]
         return paged(
             ChunkResult(spans=entries, total_spans=len(ids), cached=cached), ("spans",), offset, len(ids), self.cap
         )
 
+    def share_out(
+        self, doc_ids: Sequence[str], path: str | None, strategy: chunking.Strategy, offset: int, progress: Progress
+    ) -> Shares:
+        shares = gathering.share_out(self._store, gathering.chosen(self.session, doc_ids, path), strategy, progress)
+        page = Shares(spans=shares[offset : offset + self._most], total_spans=len(shares))
+        return paged(page, ("spans",), offset, len(shares), self.cap)
+
     def read_spans(self, span_ids: Sequence[str], offset: int) -> SpanResult:
         """`offset` counts characters through the spans, as if they were joined."""
         entries: list[SpanContent] = []
         at, room = 0, self.cap
-        for span in map(self._span, span_ids):
+        for span in self._spans(span_ids):
             start, at = span.start + max(0, offset - at), at + span.end - span.start
             if room > 0 and (at > offset or not offset):
                 text = StoredText(self._store, self.session.document(span.doc_id))
@@ -174,21 +187,30 @@ class PagedSession:
         cut = page.model_copy(update={"truncated": True, "next": hint})
         return largest(lambda n: cut.model_copy(update={"matches": [narrowed(page.matches[0], n)]}), self.cap, self.cap)
 
-    def list_artifacts(self, span_id: str | None, type: str | None, offset: int) -> ArtifactList:
+    def list_artifacts(self, span_id: str | None, type: str | None, offset: int, content: bool = False) -> ArtifactList:
         if span_id:
-            self.session.span(span_id)
+            self.session.spans(span_id)
         rows = artifacts.listing(self._store, self.session.id, span_id=span_id, type=type)
-        entries = [
-            ArtifactEntry(
-                artifact_id=row.id,
-                span_id=row.span_id,
-                type=row.type,
-                created_at=timestamp(row.created_at),
-                provenance=row.provenance,
-            )
-            for row in rows[offset : offset + self._most]
-        ]
+        listed = rows[offset : offset + self._most]
+        entries = list(self._with_content(listed) if content else map(_entry, listed))
         return paged(ArtifactList(artifacts=entries, total=len(rows)), ("artifacts",), offset, len(rows), self.cap)
+
+    def _with_content(self, rows: Sequence[artifacts.ArtifactRow]) -> Iterator[ArtifactEntry]:
+        """Stops once a page is full, as each may be a megabyte."""
+        room = self.cap
+        for row in rows:
+            entry = self.session.artifact(row.id)
+            if size(entry) > self.cap - _LIST_FRAME_CHARS:
+                entry = entry.model_copy(update={"content": None, "truncated": True, "next": _TOO_LONG})
+            yield entry
+            room -= size(entry)
+            if room < 0:
+                return
+
+    def missing_spans(self, type: str | None, offset: int) -> MissingSpans:
+        ids = gathering.unanswered(self._store, self.session.id, type)
+        page = MissingSpans(missing=ids[offset:], total_missing=len(ids))
+        return paged(page, ("missing",), offset, len(ids), self.cap)
 
     def artifact(self, artifact_id: str, offset: int) -> Artifact:
         """Content that does not fit comes as pieces of its JSON text."""
@@ -205,10 +227,21 @@ class PagedSession:
 
         return largest(piece, min(self.cap, max(0, len(text) - offset)), self.cap)
 
-    def _span(self, span_id: str) -> spans.Span:
-        if spans.find(self._store, span_id) is None:
-            raise NotFoundError(f"Chunk '{span_id}' not found. rlm.chunk.create gives span ids.")
-        return self.session.span(span_id)
+    def _spans(self, span_ids: Sequence[str]) -> Iterator[spans.Span]:
+        for span_id in span_ids:
+            if sessions.holder(self._store, span_id) is None:
+                raise NotFoundError(f"Chunk '{span_id}' not found. rlm.chunk.create gives span ids.")
+            yield from self.session.spans(span_id)
+
+
+def _entry(row: artifacts.ArtifactRow) -> ArtifactEntry:
+    return ArtifactEntry(
+        artifact_id=row.id,
+        span_id=row.span_id,
+        type=row.type,
+        created_at=timestamp(row.created_at),
+        provenance=row.provenance,
+    )
 
 
 def _continued(page: P, offset: int) -> P:

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, SerializeAsAny
 
 
 def timestamp(seconds: float) -> str:
@@ -29,6 +29,12 @@ class Reply(Result):
 
 class Page(Reply):
     next_offset: int | None = None
+
+
+class Compact(Page):
+    """A page as plain lines."""
+
+    text: str
 
 
 class SpanRef(Result):
@@ -192,6 +198,27 @@ class ChunkResult(Page):
     cached: bool
 
 
+class Share(Result):
+    """What one reader is given: a span, or a pack of small ones, whose id serves wherever a span's does."""
+
+    span_id: str
+    index: int
+    length_chars: int
+    documents: int
+    source: str
+    """Of the first document."""
+
+
+class Shares(Page):
+    spans: list[Share]
+    total_spans: int
+
+
+class MissingSpans(Page):
+    missing: list[str]
+    total_missing: int
+
+
 class SpanContent(Result):
     """`span` and `content_hash` are of the whole span, even when `content` is only a part."""
 
@@ -229,7 +256,8 @@ class ArtifactEntry(Result):
 
 
 class ArtifactList(Page):
-    artifacts: list[ArtifactEntry]
+    artifacts: list[SerializeAsAny[ArtifactEntry]]
+    """Each is a whole `Artifact` if content was asked for."""
     total: int
 
 

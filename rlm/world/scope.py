@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rlm.config.settings import ModelHints, Settings
@@ -12,11 +13,12 @@ from rlm.ingest.paths import Filters
 from rlm.ingest.workers import Workers
 from rlm.search.background import Background
 from rlm.search.index import Progress
-from rlm.store import artifacts, documents, sessions, spans
+from rlm.store import artifacts, documents, packs, sessions, spans
 from rlm.store.database import Store
 from rlm.store.documents import Document
+from rlm.store.spans import Span
 from rlm.store.text import StoredText
-from rlm.world import searching
+from rlm.world import elsewhere, searching
 from rlm.world.corpus import Corpus, quiet
 from rlm.world.load.loader import Loader
 from rlm.world.load.sources import Loaded, Sources, Text, locate_all
@@ -95,23 +97,24 @@ class Scope:
         *,
         lines: tuple[int, int | None] | None = None,
         max_chars: int | None = None,
+        line_numbers: bool = False,
     ) -> PeekResult:
         """Reads a range of characters, or the lines from one number to another, both included."""
         text = StoredText(self.store, self.document(doc_id))
         start, end = bounds(text, start, end, lines)
         content = text.read(start, end if max_chars is None else min(end, start + max_chars))
         reached = start + len(content)
+        first_line = text.line_at(start)
+        within = f" and end={end}" if end < text.document.chars else ""
         return PeekResult(
-            content=content,
+            content="".join(numbered([content], first_line)) if line_numbers else content,
             span=SpanRef(doc_id=doc_id, start=start, end=reached),
             content_hash=hashlib.sha256(content.encode()).hexdigest(),
             truncated=reached < end,
-            next=f"Call again with start={reached}{f' and end={end}' * (end < text.document.chars)}."
-            if reached < end
-            else None,
+            next=f"Call again with start={reached}{within}." if reached < end else None,
             total_length=text.document.chars,
             source=text.document.source,
-            line=text.line_at(start),
+            line=first_line,
             total_lines=text.document.lines,
             stale=text.document.stale,
         )
@@ -130,7 +133,7 @@ class Scope:
         if isinstance(span, SpanRef):
             span = spans.add(self.store, self.document(span.doc_id), [(span.start, span.end)])[0].id
         elif span is not None:
-            self.span(span)
+            self.spans(span)
         if provenance is not None:
             provenance = {**provenance, "timestamp": provenance.get("timestamp") or timestamp(time.time())}
         artifact_id = artifacts.add(self.store, self.id, type, content, span, provenance)
@@ -214,14 +217,17 @@ class Scope:
         result = searching.search(corpus, query, within=within, **options)
         if path and not within:
             result.warnings.append(f'No document was searched, as no source matches the path "{path}".')
+        if not result.total_matches:
+            result.warnings.extend(elsewhere.places(corpus, within))
         return result
 
-    def span(self, span_id: str) -> spans.Span:
-        span = spans.find(self.store, span_id)
-        if span is None:
+    def spans(self, span_id: str) -> list[Span]:
+        """The span with this id, or all those in the pack that has it."""
+        found = packs.spans_under(self.store, span_id)
+        if not found:
             raise NotFoundError(f'Span not found: "{span_id}". rlm.chunk.create gives span ids; a span is a range.')
-        self._own(f'Span "{span_id}"', span.session)
-        return span
+        self._own(f'Span "{span_id}"', found[0].session)
+        return found
 
     def corpus(self) -> Corpus:
         """The current versions. It is kept, with its open index, until they change."""
@@ -243,6 +249,19 @@ class Scope:
             raise NotFoundError(
                 f'{what} is not in session "{self.id}": it belongs to session "{session_id}". Use that.'
             )
+
+
+def numbered(pieces: Iterable[str], line: int) -> Iterator[str]:
+    """The text, cut anywhere, with a number and a tab before each line."""
+    at_start = True
+    for piece in filter(None, pieces):
+        rows = []
+        for row in re.findall(r"[^\n]*\n|[^\n]+", piece):
+            rows.append(f"{line}\t{row}" if at_start else row)
+            at_start = row.endswith("\n")
+            if at_start:
+                line += 1
+        yield "".join(rows)
 
 
 def bounds(text: StoredText, start: int, end: int | None, lines: tuple[int, int | None] | None) -> tuple[int, int]:

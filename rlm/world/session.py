@@ -11,6 +11,7 @@ from pydantic import SkipValidation
 from rlm.search.index import Progress
 from rlm.world.checking import Count, checked, strings
 from rlm.world.chunking import Strategy
+from rlm.world.compact import compact
 from rlm.world.corpus import quiet
 from rlm.world.load.sources import Sources
 from rlm.world.paged import PagedSession
@@ -23,9 +24,12 @@ from rlm.world.results import (
     ExecResult,
     Exported,
     LoadResult,
+    MissingSpans,
+    Page,
     PeekResult,
     SearchResult,
     SessionInfo,
+    Shares,
     SpanRef,
     SpanResult,
     StoredArtifact,
@@ -166,6 +170,7 @@ class Session:
         *,
         lines: tuple[int, int | None] | None = None,
         max_chars: Count | None = None,
+        line_numbers: bool = False,
     ) -> PeekResult:
         """Reads part of a document.
 
@@ -175,11 +180,12 @@ class Session:
             end: The character to stop before.
             lines: In place of those, the first and the last line, from 1. A last line of None reads to the end.
             max_chars: The most to return. `truncated` says whether there was more.
+            line_numbers: Put a number and a tab before each line. The span and hash stay those of the text itself.
 
         Example:
             session.peek(doc_id, lines=(1, 20)).content
         """
-        return self._scope.peek(doc_id, start, end, lines=lines, max_chars=max_chars)
+        return self._scope.peek(doc_id, start, end, lines=lines, max_chars=max_chars, line_numbers=line_numbers)
 
     @checked
     def chunk(
@@ -209,6 +215,37 @@ class Session:
         """
         strategy = Strategy(type, chunk_size, line_count, overlap, delimiter, max_chunks)
         return self._whole.chunk(doc_id, strategy, 0, quiet)
+
+    @checked
+    def chunk_many(
+        self,
+        path: str | None = None,
+        type: str = "fixed",
+        *,
+        doc_ids: OneOrMore = None,
+        chunk_size: int = Strategy.chunk_size,
+        line_count: int = Strategy.line_count,
+        overlap: int = 0,
+        delimiter: str | None = None,
+        max_chunks: int | None = None,
+    ) -> Shares:
+        """Cuts many documents as `chunk` does, and packs small pieces under one id, which serves as a span's does.
+
+        Args:
+            path: Cut the sources that match this glob, or hold this text. With no `doc_ids`, the default is all.
+            type: As for `chunk`.
+            doc_ids: Cut only these documents.
+            chunk_size: As for `chunk`, and for every type the most characters in a pack.
+            line_count: As for `chunk`.
+            overlap: As for `chunk`.
+            delimiter: As for `chunk`.
+            max_chunks: Stop after this many in each document.
+
+        Example:
+            ids = [share.span_id for share in session.chunk_many("*.md", chunk_size=30_000).spans]
+        """
+        strategy = Strategy(type, chunk_size, line_count, overlap, delimiter, max_chunks)
+        return self._whole.share_out(strings(doc_ids, "doc_ids"), path, strategy, 0, quiet)
 
     def spans(self, span_ids: str | Iterable[str]) -> SpanResult:
         """Reads the text of spans.
@@ -270,17 +307,42 @@ class Session:
         return self._scope.store_artifact(type, content, span=span, provenance=provenance)
 
     @checked
-    def artifacts(self, type: str | None = None, *, span_id: str | None = None) -> ArtifactList:
+    def artifacts(self, type: str | None = None, *, span_id: str | None = None, content: bool = False) -> ArtifactList:
         """Lists the findings, oldest first.
 
         Args:
             type: List only those of this type.
             span_id: List only those tied to this span.
+            content: Give each with its content.
 
         Example:
-            [session.artifact(entry.artifact_id).content for entry in session.artifacts("extraction").artifacts]
+            [entry.content for entry in session.artifacts("extraction", content=True).artifacts]
         """
-        return self._whole.list_artifacts(span_id, type, 0)
+        return self._whole.list_artifacts(span_id, type, 0, content)
+
+    @checked
+    def missing_spans(self, type: str | None = None) -> MissingSpans:
+        """Lists the spans, from each document's latest cut, that have no finding yet.
+
+        Args:
+            type: Count only findings of this type.
+
+        Example:
+            session.missing_spans("extraction").missing
+        """
+        return self._whole.missing_spans(type, 0)
+
+    @checked
+    def compact(self, result: Page) -> str:
+        """Gives a result as plain lines, as a model is best shown it.
+
+        Args:
+            result: What a load, a search, a list, a cut or `spans` returned.
+
+        Example:
+            print(session.compact(session.search("notice")))
+        """
+        return compact(result).text
 
     @checked
     def artifact(self, artifact_id: str) -> Artifact:

@@ -140,7 +140,7 @@ class Workspace:
         return self.by_id(sessions.ensure(self.store, alias, named=False, config=config).id)
 
     def project(self, folder: str) -> Scope:
-        return self.session_for(f"project:{folder}")
+        return self.session_for(sessions.PROJECT_ALIAS + folder)
 
     def holder(self, object_ids: Iterable[str]) -> Scope | None:
         """The session of the first of these documents, spans or artifacts that exists."""

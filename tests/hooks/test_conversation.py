@@ -21,13 +21,19 @@ def before(host, tool, **arguments):
 
 
 @pytest.mark.parametrize("server", ["mcp__plugin_rlm_world__", "mcp__rlm__"])
-def test_only_reading_the_conversations_own_session_is_permitted(host, world, conversation, server):
+def test_only_what_stays_within_the_conversations_own_session_is_permitted(host, world, conversation, server):
     foreign = world.session("audit").load(rlm.Text("x")).loaded[0].doc_id
     filled = {"updatedInput": {"query": "a", "session_id": CONVERSATION}}
     assert before(host, server + "rlm_search_query", query="a") == {**filled, "permissionDecision": "allow"}
     assert before(host, server + "rlm_docs_list", session_id=conversation().id) == {"permissionDecision": "allow"}
-    for tool in ("exec_run", "docs_load", "artifact_store", "session_close", "session_export", "chunk_create"):
+    for tool in ("exec_run", "docs_load", "session_close", "session_export"):
         assert before(host, f"{server}rlm_{tool}", query="a") == filled
+    for tool in ("artifact_store", "chunk_create"):
+        assert before(host, f"{server}rlm_{tool}", query="a") == {**filled, "permissionDecision": "allow"}
+        assert before(host, f"{server}rlm_{tool}", session_id="audit") == {}
+    assert before(host, server + "rlm_chunk_create", doc_ids=[foreign]) == {}
+    assert before(host, server + "rlm_docs_peek")["updatedInput"]["line_numbers"]
+    assert not before(host, server + "rlm_docs_peek", line_numbers=False)["updatedInput"]["line_numbers"]
     assert before(host, server + "rlm_docs_list", session_id="audit") == {}
     assert before(host, server + "rlm_docs_peek", doc_id=foreign) == {}
     assert before(host, server + "rlm_session_list") == before(host, server + "rlm_session_create") == {}

@@ -41,6 +41,12 @@ class AgentFunctions:
         return found
 
     @host_function()
+    async def artifacts(self, type: str | None, offset: Count) -> Any:
+        """Journalled, since the session may hold more when the run resumes."""
+        read = partial(asyncio.to_thread, self._corpus.artifacts, type, offset)
+        return await self._run.journal.remembered(read, self._agent, "artifacts", {"type": type, "offset": offset})
+
+    @host_function()
     def cite(self, quote: str, doc: str | None = None, start: Count | None = None) -> dict[str, Any]:
         return self._run.citations.add(quote, doc, start).model_dump(
             include={"source", "line", "page", "location", "quote"}

@@ -16,7 +16,7 @@ _MOST_REMEMBERED = 1000
 
 class _Seat:
     def __init__(self, backend: str, limits: Limits) -> None:
-        self.repl = Repl(backend, host_functions(CorpusFunctions(self._corpus)), limits)
+        self.repl = Repl(backend, host_functions(CorpusFunctions(self._corpus, points_elsewhere=True)), limits)
         self.turn = asyncio.Lock()
         self.corpus: Corpus | None = None
         self.callers = 0

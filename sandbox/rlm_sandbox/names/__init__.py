@@ -16,6 +16,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from rlm_sandbox.channel import Host
+from rlm_sandbox.names.artifacts import Gatherer
 from rlm_sandbox.names.documents import Documents
 from rlm_sandbox.names.finding import Finder
 from rlm_sandbox.names.patterns import Grouper
@@ -28,7 +29,7 @@ def offered(host: Host, functions: Collection[str], tools: Collection[str]) -> d
     """The names whose host function is among `functions`. The namespace adds `context` and the ways to answer."""
     reader = Reader(host)
     names: dict[str, Any] = {"docs": Documents(host, reader)} if "documents" in functions else {}
-    for owner in (Finder(host, reader), Grouper(host), Subcalls(host)):
+    for owner in (Finder(host, reader), Grouper(host), Gatherer(host), Subcalls(host)):
         names |= {name: getattr(owner, name) for name in vars(type(owner)) if name in functions}
     if "tool" in functions:
         names |= {name: _tool(host, name) for name in tools}
