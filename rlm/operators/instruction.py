@@ -15,8 +15,8 @@ from rlm.errors import UsageError
 from rlm.models.catalog import ModelSpec
 from rlm.models.protocol import Message, Reply, Request
 from rlm.operators.task import Answer
-from rlm.runs.citations import find_quote
 from rlm.runs.journal import digest
+from rlm.runs.quotes import find_quote
 from rlm.runs.schema import checker, closed, embedded
 
 _MOST_LABELS = 500

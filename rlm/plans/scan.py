@@ -23,9 +23,9 @@ from rlm.operators.packing import Packing, size
 from rlm.operators.task import Answer
 from rlm.plans.base import Plan, PlanResult
 from rlm.runs.budget import Spend, Stopped, worst
-from rlm.runs.citations import find_quote
 from rlm.runs.excerpts import head_and_tail
 from rlm.runs.journal import Replayed
+from rlm.runs.quotes import find_quote
 from rlm.runs.schema import closed, conform, embedded
 from rlm.runs.spec import RunSpec
 from rlm.search.passages import cut

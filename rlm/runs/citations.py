@@ -1,106 +1,65 @@
-"""Finds a quote in the stored text. What is not found there is never cited."""
+"""A run's citations, each with its number. What is not found in the stored text is never cited."""
 
-import re
-import unicodedata
+import threading
+from collections.abc import Collection
+from typing import Any
 
 from rlm.errors import UsageError
-from rlm.ingest.formats.paragraphs import UNSPACED
+from rlm.runs.checking.claims import MARKER, leaves, marked, markers
+from rlm.runs.journal import Journal, digest
+from rlm.runs.quotes import QUOTE_CHARS, QuoteFinder
 from rlm.runs.results import Citation
-from rlm.search.patterns import Pattern
-from rlm.search.scan import Place, Scan
+from rlm.search.scan import Place
 from rlm.store.documents import Document
 from rlm.world.corpus import Corpus
 
-_QUOTE_CHARS = 4000
-_NEAR_CHARS = 4000
-_SPACE = "[ \t\n\r\f\v\xa0\u2000-\u200b\u2028\u2029\u202f\u3000]+"
-_QUOTE_MARKS = "'\"‘’‚“”„«»"
-_LIGATURES = {"ffi": "ﬃ", "ffl": "ﬄ", "ff": "ﬀ", "fi": "ﬁ", "fl": "ﬂ", "st": "ﬆ"}
-_TOKEN = re.compile(rf"{_SPACE}|{'|'.join(_LIGATURES)}|.", re.DOTALL)
-_HYPHENS = "-\u2010\u2011\xad"
-_SPLIT_WORD = re.compile(rf"(?<=[^\W\d_])[{_HYPHENS}](?:{_SPACE})?(?=[^\W\d_])")
-_WRAPS_ANYWHERE = re.compile(f"[{UNSPACED}\uac00-\ud7a3]")
-# An e-mail may hold a PDF.
-_PRINTED = ("pdf", "eml")
-
-
-def loose_pattern(quote: str) -> str:
-    """Matches the quote whatever its spacing, ligatures and quote marks."""
-    return "".join(map(_loose_token, _TOKEN.findall(_spelt_out(quote))))
-
-
-def printed_pattern(quote: str) -> str:
-    """Also matches wherever a typesetter broke the lines. Every letter, digit and sign must still be there."""
-    # Whether a hyphen at a line's end belongs to the word is a guess, both in the stored text and in the quote.
-    # The PDF reader has spelt out the ligatures, and a word may be split inside one.
-    tokens = re.findall(f"{_SPACE}|.", _SPLIT_WORD.sub("\xad", _spelt_out(quote)), re.DOTALL)
-    pieces = []
-    for earlier, before, token, after in zip(["", "", *tokens], ["", *tokens], tokens, [*tokens[1:], ""], strict=False):
-        wraps = _WRAPS_ANYWHERE.match(before) or (before in ("-", "–", "—") and earlier.isalnum())
-        if token == "\xad":
-            pieces.append(f"(?:[{_HYPHENS}](?:{_SPACE})?)?")
-        elif token.isspace():
-            pieces.append(f"(?:{_SPACE})?" if wraps or _WRAPS_ANYWHERE.match(after) else _SPACE)
-        else:
-            if before and not before.isspace() and (wraps or _WRAPS_ANYWHERE.match(token)):
-                pieces.append("[ \n]*")
-            elif before.isalpha() and token.isalpha():
-                pieces.append("(?:-\n*)?")
-            pieces.append(_loose_token(token))
-    return "".join(pieces)
-
-
-def find_quote(quote: str, text: str) -> tuple[int, int] | None:
-    """Where a quote lies in a text that is at hand."""
-    quote = quote.strip()
-    if not 0 < len(quote) <= _QUOTE_CHARS:
-        return None
-    if (start := text.find(quote)) >= 0:
-        return start, start + len(quote)
-    found = re.search(loose_pattern(quote), text) or re.search(printed_pattern(quote), text)
-    return found.span() if found else None
-
-
-def _spelt_out(quote: str) -> str:
-    return re.sub("[ﬀ-ﬆ]", lambda ligature: unicodedata.normalize("NFKC", ligature[0]), quote)
-
-
-def _is_printed(document: Document) -> bool:
-    return '"format"' in document.details_json and document.details.get("format") in _PRINTED
-
-
-def _loose_token(token: str) -> str:
-    if re.fullmatch(_SPACE, token):
-        return _SPACE
-    if token in ("ffi", "ffl"):
-        return f"(?:{token}|{_LIGATURES[token]}|ﬀ{token[2]}|f{_LIGATURES[token[1:]]})"
-    if token in _LIGATURES:
-        return f"(?:{token}|{_LIGATURES[token]})"
-    return f"[{_QUOTE_MARKS}]" if token in _QUOTE_MARKS else re.escape(token)
+_LAST_NUMBER = "last citation"
 
 
 class Citations:
-    def __init__(self, corpus: Corpus) -> None:
+    """Any thread may add to it."""
+
+    def __init__(self, corpus: Corpus, journal: Journal | None = None) -> None:
         self._corpus = corpus
-        self._found: dict[tuple[str, int, int], Citation] = {}
+        self._journal = journal
+        self._lock = threading.Lock()
+        self._found: dict[str, Citation] = {}
+        self._last: int = (journal and journal.recall(_LAST_NUMBER)) or 0
+        self._guessed: set[int] = set()
 
     @property
     def all(self) -> list[Citation]:
-        return list(self._found.values())
+        with self._lock:
+            return sorted(self._found.values(), key=lambda cited: cited.n)
 
     def add(self, quote: str, doc: str | None = None, near: int | None = None) -> Citation:
-        """Of several occurrences, takes the one nearest to an offset in the document, or else the first."""
+        """Cites an exact quote: of several occurrences, the one nearest to an offset in the document, or the first."""
         if not quote.strip():
             raise UsageError("A citation needs a quote. Give a hit, or text copied from the corpus.")
-        document = self._corpus.document(doc) if doc else None
-        place = self._near(quote, document, near) if document and near is not None else None
-        place = place or self._first(quote.strip(), [document] if document else self._corpus.documents)
-        if place is None:
+        finder, document = QuoteFinder(self._corpus), self._corpus.document(doc) if doc else None
+        place = finder.near(quote, document, near) if document and near is not None else None
+        places = (
+            [place] if place else finder.exact(quote.strip(), [document] if document else self._corpus.documents, 1)
+        )
+        if not places:
             where = document.source if document else "the corpus"
             raise UsageError(f"This quote is not in {where}: {quote[:120]!r}. Copy it exactly, or cite a hit.")
-        text, end = self._corpus.text(place.document), min(place.end, place.start + _QUOTE_CHARS)
+        return self.add_place(places[0])
+
+    def add_place(self, place: Place, *, guessed: bool = False) -> Citation:
+        """With `guessed`, the quote occurs elsewhere too, and nobody has said that this is the place."""
+        citation = self.at(place)
+        return self._numbered(citation, digest(citation.doc_id, citation.start, citation.end), guessed)
+
+    def add_query(self, query: str, rows: str, document: Document) -> Citation:
+        fields = {"source": document.source, "doc_id": document.id, "line": 0, "start": 0, "end": 0}
+        return self._numbered(Citation(**fields, quote=rows[:QUOTE_CHARS], query=query), digest(query, rows), False)
+
+    def at(self, place: Place) -> Citation:
+        """The citation of a place, with no number yet."""
+        text, end = self._corpus.text(place.document), min(place.end, place.start + QUOTE_CHARS)
         page, location = text.locate(place.start)
-        citation = Citation(
+        return Citation(
             source=place.document.source,
             line=text.line_at(place.start),
             page=page,
@@ -110,28 +69,29 @@ class Citations:
             start=place.start,
             end=end,
         )
-        return self._found.setdefault((citation.doc_id, citation.start, citation.end), citation)
 
-    def _near(self, quote: str, document: Document, near: int) -> Place | None:
-        text = self._corpus.text(document)
-        if text.read(near, near + len(quote)) == quote:
-            return Place(document, near + len(quote) - len(quote.lstrip()), near + len(quote.rstrip()))
-        origin = max(0, near - _NEAR_CHARS)
-        window = text.read(origin, near + len(quote) + _NEAR_CHARS)
-        pattern = printed_pattern if _is_printed(document) else loose_pattern
-        matches = re.finditer(pattern(quote.strip()[:_QUOTE_CHARS]), window)
-        best = min(matches, key=lambda match: abs(origin + match.start() - near), default=None)
-        return Place(document, origin + best.start(), origin + best.end()) if best else None
+    def supporting(self, answer: Any, guesses: Collection[int] = ()) -> list[Citation]:
+        """Those that the answer's markers name, or if it has none, all. A guess counts only if the answer made it."""
+        found = self.all
+        texts = [leaf for _, leaf in leaves(answer) if isinstance(leaf, str)]
+        used = {n for text in texts if MARKER.search(text) for marker in markers(text) for n in marked(marker)}
+        if any(cited.n in used for cited in found):
+            # An answer may also hold what cite() returned as a value.
+            return [cited for cited in found if cited.n in used or cited.quote in texts]
+        return [cited for cited in found if cited.n not in self._guessed or cited.n in guesses]
 
-    def _first(self, quote: str, within: list[Document]) -> Place | None:
-        if len(quote) > _QUOTE_CHARS:
-            raise UsageError(f"A quote may have at most {_QUOTE_CHARS:,} characters. Cite the sentence that matters.")
-        if place := self._scan(loose_pattern(quote), within):
-            return place
-        printed = list(filter(_is_printed, within))
-        return self._scan(printed_pattern(quote), printed) if printed else None
-
-    def _scan(self, expression: str, within: list[Document]) -> Place | None:
-        pattern = Pattern(expression, ignore_case=False, longest=len(expression))
-        places, _ = Scan(self._corpus.store, pattern).run(within, 1, 0, self._corpus.progress, count=False)
-        return places[0] if places else None
+    def _numbered(self, citation: Citation, key: str, guessed: bool) -> Citation:
+        """Numbers are journalled: children cite in another order on resume, and what they print must not change."""
+        with self._lock:
+            if key not in self._found:
+                n = self._journal and self._journal.recall(f"citation {key}")
+                if not n:
+                    n = self._last = self._last + 1
+                    if self._journal:
+                        self._journal.note(_LAST_NUMBER, n)
+                        self._journal.note(f"citation {key}", n)
+                self._found[key] = citation.model_copy(update={"n": n})
+                self._guessed.add(n)
+            if not guessed:
+                self._guessed.discard(self._found[key].n)
+            return self._found[key]

@@ -72,6 +72,15 @@ class Reads:
                 if ranges.add(start, end):
                     self._changed.add(key)
 
+    @property
+    def nothing(self) -> bool:
+        return not self._ranges
+
+    def hits(self) -> dict[int, list[list[int]]]:
+        """The ranges that searches returned, by document."""
+        with self._lock:
+            return {seq: merged(ranges.spans) for (seq, use), ranges in self._ranges.items() if use == "found"}
+
     def save(self) -> None:
         with self._lock:
             if self._changed:

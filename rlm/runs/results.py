@@ -1,6 +1,8 @@
 """What a run returns: the same objects in Python and in `--json`."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator
 
 from rlm.world.results import Result, Skipped
 
@@ -10,8 +12,10 @@ StopReason = Limit | Literal["failed_items", "skipped_sources", "interrupted", "
 
 
 class Citation(Result):
-    """`quote` is the stored text from `start` to `end`."""
+    """`quote` is the stored text from `start` to `end`, or with `query`, the rows that the query gave."""
 
+    n: int = 0
+    """Its marker in the answer is [n]."""
     source: str
     line: int
     page: int | None = None
@@ -21,6 +25,21 @@ class Citation(Result):
     doc_id: str
     start: int
     end: int
+    query: str | None = None
+    """The SQL of a cited result. `source` is then the first document that it read, and `line` is 0."""
+
+
+class Unchecked(Result):
+    """A part of the answer that could not be traced to the corpus or to code that ran."""
+
+    kind: Literal["number", "quote", "place", "marker"]
+    text: str
+
+
+class SavedFile(Result):
+    name: str
+    path: str
+    bytes: int
 
 
 class Coverage(Result):
@@ -74,6 +93,11 @@ class Audit(Result):
     """The first few."""
 
 
+def _numbered(citations: list[Citation]) -> list[Citation]:
+    """Those that release 0.1.0 stored have no number."""
+    return [cited if cited.n else cited.model_copy(update={"n": n}) for n, cited in enumerate(citations, 1)]
+
+
 class RunResult(Result):
     run_id: str
     status: Status
@@ -83,7 +107,9 @@ class RunResult(Result):
     models: dict[str, str]
     warnings: list[str] = []
     skipped: list[Skipped] = []
-    citations: list[Citation] = []
+    citations: Annotated[list[Citation], AfterValidator(_numbered)] = []
+    unchecked: list[Unchecked] = []
+    files: list[SavedFile] = []
     coverage: Coverage = Coverage()
     usage: Usage = Usage()
     session_id: str

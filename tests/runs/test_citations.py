@@ -3,7 +3,8 @@ import re
 import pytest
 
 from rlm.errors import UsageError
-from rlm.runs.citations import Citations, printed_pattern
+from rlm.runs.citations import Citations
+from rlm.runs.quotes import printed_pattern
 from tests import samples
 
 

@@ -5,8 +5,8 @@ from typing import Any
 from rlm.operators.items import Item
 from rlm.operators.mapper import Outcome
 from rlm.operators.output import Record
-from rlm.runs.citations import find_quote
 from rlm.runs.excerpts import as_text
+from rlm.runs.quotes import find_quote
 
 
 def record_of(item: Item, outcome: Outcome) -> Record:

@@ -1,0 +1,1 @@
+"""Checks an answer's numbers, quotations, places and markers, with no model."""

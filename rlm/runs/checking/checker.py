@@ -1,0 +1,289 @@
+"""Holds each claim in an answer against the corpus, the citations and what the model saw."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from rlm.errors import UsageError
+from rlm.ingest.names import comparable
+from rlm.runs.checking import dates
+from rlm.runs.checking.claims import MARKER, PLACE, Claim, claims, leaves, marked
+from rlm.runs.checking.evidence import Evidence
+from rlm.runs.checking.numbers import FIGURE, Numbers, readings, values
+from rlm.runs.checking.saving_claims import unsaved
+from rlm.runs.checking.typed import GAP, Literals
+from rlm.runs.quotes import QuoteFinder, forgiving_pattern
+from rlm.runs.reads import Reads
+from rlm.runs.results import Citation, Unchecked
+from rlm.search.patterns import Pattern
+from rlm.store.documents import Document
+from rlm.world.corpus import Corpus
+
+_LONG_ANSWER_CHARS = 100_000
+_MOST_HIT_CHARS = 2**21
+_MOST_HITS = 2000
+_TERM_WORDS = 4
+_QUOTE_KEYS = ("quote", "quotes", "quotation", "excerpt")
+_DENIAL = re.compile(
+    r"\b(?:no|not|none|never|neither|nor|nothing|zero|0|without|absent|search\w*|look\w*)\b|n['’]t", re.I
+)
+_VERSION_OR_PORT = re.compile(r"(?:\bv|\bversion |\brelease |\.\d+:)\Z", re.IGNORECASE)
+_WORD_BEFORE = re.compile(r"[\w./-]*\Z")
+
+
+class Doubt(NamedTuple):
+    """A claim that did not check, and what to tell the model."""
+
+    kind: Literal["number", "quote", "place", "marker"]
+    text: str
+    why: str
+
+    @property
+    def unchecked(self) -> Unchecked:
+        return Unchecked(kind=self.kind, text=self.text)
+
+
+class _Typed:
+    """Says which claims the model typed. With no literals to go by, it typed them all."""
+
+    def __init__(self, literals: Literals | None, doubted: list[str]) -> None:
+        self.everything = literals is None
+        self.texts = [*literals.texts, *doubted] if literals else []
+        self._numbers = literals.numbers if literals else []
+        self._text = _flat(" ".join(self.texts))
+        self._digits = {_digits(claim.text) for text in self.texts for claim in claims(text) if claim.form != "marker"}
+        spelt = [text for text in self.texts if FIGURE.fullmatch(text) or text.lstrip()[:1] in ("{", "[")]
+        self._values = {*self._numbers, *(value for text in spelt for value in values(text))}
+
+    def number(self, value: float) -> bool:
+        """For a number that stands alone in a JSON answer."""
+        return self.everything or abs(value) in self._values
+
+    def claim(self, claim: Claim) -> bool:
+        if self.everything:
+            return True
+        if claim.form == "quote":
+            return any(end in self._text for end in (_flat(claim.text)[:16], _flat(claim.text)[-16:]))
+        if claim.form == "marker":
+            return claim.text in self._text or f"[{GAP}]" in self._text or claim.text == "[?]"
+        if claim.form == "place":
+            line = claim.text.rpartition(":")[2]
+            return claim.text in self._text or f"{GAP}:{line}" in self._text
+        found = readings(claim.text)
+        formatted = any(abs(each.value - number) <= each.step / 2 for each in found for number in self._numbers)
+        return formatted or _digits(claim.text) in self._digits
+
+
+class Checker:
+    """For one answer."""
+
+    def __init__(
+        self, corpus: Corpus, reads: Reads, citations: list[Citation], files: Collection[str], evidence: Evidence
+    ) -> None:
+        self._corpus = corpus
+        self._finder = QuoteFinder(corpus)
+        self._hits = reads.hits()
+        self._citations = {cited.n: cited for cited in citations}
+        self._files = files
+        self._evidence = evidence
+        cited = [f"{each.quote}\n{each.line} {each.location or ''}" for each in citations if each.n in evidence.cited]
+        self._shown = "\n".join([evidence.question, *evidence.seen, *cited, *files])
+        self._known = "\n".join([self._shown, *evidence.conditions])
+
+    def check(self, answer: Any, literals: Literals | None = None) -> list[Doubt]:
+        """What did not check, in order. `literals` are those that the answer was built from, if code built it."""
+        typed = _Typed(literals, self._evidence.doubted)
+        if isinstance(answer, str) and answer.lstrip()[:1] in ("{", "[") and not MARKER.fullmatch(answer.strip()):
+            with suppress(ValueError, RecursionError):
+                answer = json.loads(answer)
+        lines: dict[str, None] = {}
+        doubts: list[Doubt | None] = []
+        for key, leaf in leaves(answer):
+            if isinstance(leaf, str) and key.lower() in _QUOTE_KEYS:
+                doubts.append(self._doubt(Claim("quote", leaf, 0), leaf, typed, []))
+            elif isinstance(leaf, str):
+                lines[leaf] = None
+            elif isinstance(leaf, int | float) and not isinstance(leaf, bool) and typed.number(leaf):
+                doubts.append(self._number(Claim("number", str(abs(leaf)), 0), str(abs(leaf)), []))
+        text = _worth_checking("\n\n".join(lines), typed)
+        found = claims(text)
+        doubts += [self._doubt(claim, text, typed, found) for claim in found]
+        for said in unsaved(text if typed.everything else "\n".join(typed.texts), self._files):
+            if said in text and not self._documents(said) and not self._finder.occurs(said, ""):
+                doubts.append(Doubt("place", said, "no such file was kept. Use save(name, data), or write under out/"))
+        return list(dict.fromkeys(filter(None, doubts)))
+
+    def _doubt(self, claim: Claim, text: str, typed: _Typed, others: list[Claim]) -> Doubt | None:
+        written = typed.claim(claim)
+        if claim.form in ("quote", "place") and claim.text in self._evidence.relayed:
+            written = True
+        if claim.form == "place":
+            return self._place(claim, text, written)
+        if not written:
+            return None
+        if claim.form == "quote":
+            return self._quote(claim, text)
+        if claim.form == "marker":
+            return self._marker(claim, text)
+        return self._number(claim, text, others)
+
+    def _quote(self, claim: Claim, text: str) -> Doubt | None:
+        quote, evidence = claim.text, self._evidence
+        # A few words may be the name of a label or a column. And one may quote what was looked for in vain.
+        elsewhere = self._shown if len(quote.split()) < _TERM_WORDS else evidence.question
+        if _DENIAL.search(_sentence(text, claim).replace(quote, "")):
+            elsewhere = "\n".join([elsewhere, *evidence.conditions])
+        cited = "\n".join(each.quote for each in self._citations.values())
+        if self._finder.occurs(quote, f"{elsewhere}\n{cited}\n{self._hit_text}"):
+            return None
+        why = "these words are not in the corpus"
+        if near := self._finder.nearest(quote, self._corpus.documents):
+            why += f". The nearest passage is {self._finder.read(near)!r}"
+        return Doubt("quote", quote, why)
+
+    def _marker(self, claim: Claim, text: str) -> Doubt | None:
+        numbers = marked(claim.text)
+        if numbers and all(number in self._citations for number in numbers):
+            return None
+        # It may be no marker at all, as in sshd[2420], or a list of numbers.
+        word = _word_before(text, claim)
+        if (word or len(numbers) > 1 or max(numbers, default=0) > 99) and word + claim.text in self._shown:
+            return None
+        if max(numbers, default=0) > 99 and all(self._numbers.support(part) for part in re.findall(r"\d+", claim.text)):
+            return None
+        return Doubt("marker", claim.text, "no citation has this number. Put what cite() returns in an f-string")
+
+    def _place(self, claim: Claim, text: str, written: bool) -> Doubt | None:
+        match = PLACE.fullmatch(claim.text)
+        assert match is not None
+        first, last = int(match["first"]), int(match["last"] or match["first"])
+        documents = self._documents(match["path"])
+        fitting = [document for document in documents if 1 <= first <= last <= document.lines]
+        if fitting and (not written or any(self._was_seen(document, first, text) for document in fitting)):
+            return None
+        # The corpus may itself speak of a place, as a stack trace does, or of a host and its port.
+        if not (written or documents) or self._in_corpus(rf"{re.escape(claim.text)}(?:$|[^0-9])"):
+            return None
+        if fitting:
+            return Doubt("place", claim.text, "nothing that you saw or cited is at this line")
+        if documents:
+            return Doubt("place", claim.text, f"that document has {max(each.lines for each in documents):,} lines")
+        if claim.text in self._evidence.question or match["path"].removeprefix("out/") in self._files:
+            return None
+        return Doubt("place", claim.text, "there is no such document")
+
+    def _was_seen(self, document: Document, line: int, answer: str) -> bool:
+        text = self._corpus.text(document)
+        start, end = text.line_start(line), text.line_start(line + 1)
+        cited = [[each.start, each.end] for each in self._citations.values() if each.doc_id == document.id]
+        if any(low < end and start < high for low, high in (*cited, *self._hits.get(document.seq, ()))):
+            return True
+        words = _flat(text.read(start, min(end, start + 120)))
+        quotes = (forgiving_pattern(claim.text) for claim in claims(answer) if claim.form == "quote")
+        passage = text.read(start, min(end, start + 2**16))
+        return (
+            (len(words) > 3 and words in _flat(self._shown))
+            or self._numbers.support(str(line), exactly=True)
+            or any(re.search(quote, passage, re.IGNORECASE) for quote in quotes if quote)
+        )
+
+    def _number(self, claim: Claim, text: str, others: list[Claim]) -> Doubt | None:
+        if claim.form == "date":
+            sound = all(map(self._known_or_in_corpus, dates.date_patterns(claim.text)))
+        elif claim.form == "time":
+            sound = self._known_or_in_corpus(dates.time_pattern(claim.text))
+        elif claim.form == "name":
+            parts = re.findall(r"\d+", claim.text)
+            sound = all(self._numbers.support(part, exactly=True) for part in parts)
+            sound = sound or self._known_or_in_corpus(rf"{re.escape(claim.text)}(?:$|[^0-9])")
+        else:
+            sound = self._figure_is_sound(claim, text, others)
+        return None if sound else Doubt("number", claim.text, "it is in no output that you saw. Compute it in code")
+
+    def _figure_is_sound(self, claim: Claim, text: str, others: list[Claim]) -> bool:
+        end = claim.start + len(claim.text)
+        before, after = text[max(0, claim.start - 24) : claim.start], text[end : end + 12]
+        if self._numbers.support(claim.text, before, after):
+            return True
+        if claim.text.count(".") > 1 or _VERSION_OR_PORT.search(before):
+            return self._in_corpus(f"(?:^|[^0-9.]){re.escape(claim.text)}(?:$|[^0-9])")
+        match = FIGURE.fullmatch(claim.text)
+        if not (match and match["percent"]):
+            return False
+        counts = [other for other in others if other.form == "number" and not other.text.endswith("%")]
+        line = _line(text, claim)
+        parts = [value for other in counts if other.start in line for value in values(other.text)]
+        wholes = [value for other in counts for value in values(other.text)]
+        return self._numbers.support_share(claim.text, before, parts, [*wholes, *self._sizes])
+
+    def _known_or_in_corpus(self, expression: str) -> bool:
+        return Pattern(expression).occurs_in(self._known) or self._in_corpus(expression)
+
+    def _in_corpus(self, expression: str) -> bool:
+        return bool(self._finder.scan(expression, self._corpus.documents, 1))
+
+    def _documents(self, path: str) -> list[Document]:
+        """Those that a path may stand for. What is left of a name with spaces in it is its last word."""
+        with suppress(UsageError):
+            return [self._corpus.document(path)]
+        name = comparable(re.sub(r"\A(?:\.+[/\\])+", "", path))
+        ends = (f"/{name}", f" {name}")
+        return [each for each in self._corpus.documents if comparable(f"/{each.source}").endswith(ends)]
+
+    @cached_property
+    def _numbers(self) -> Numbers:
+        return Numbers([self._known])
+
+    @cached_property
+    def _sizes(self) -> list[float]:
+        """The line counts of the corpus and of its first documents, which its task gave the model."""
+        documents = self._corpus.documents
+        return [sum(document.lines for document in documents), *(document.lines for document in documents[:10])]
+
+    @cached_property
+    def _hit_text(self) -> str:
+        """What searches returned. Most quotations are from there, which spares a pass over a large corpus."""
+
+        def pieces() -> Iterator[str]:
+            room, left = _MOST_HIT_CHARS, _MOST_HITS
+            for document in self._corpus.documents:
+                for start, end in self._hits.get(document.seq, ())[:left]:
+                    yield (piece := self._corpus.text(document).read(start, min(end, start + room)))
+                    room, left = room - len(piece), left - 1
+
+        return "\0".join(pieces())
+
+
+def _worth_checking(text: str, typed: _Typed) -> str:
+    """A very long answer is mostly computed, so only its lines with something typed in them are kept."""
+    if typed.everything or len(text) <= _LONG_ANSWER_CHARS:
+        return text
+    parts = {part.strip() for each in typed.texts for part in re.split(f"[\n{GAP}]", each)}
+    telling = [part for part in parts if re.search(r"\d|\w \w", part)]
+    return "\n".join(dict.fromkeys(line for line in text.split("\n") if any(part in line for part in telling)))
+
+
+def _line(text: str, claim: Claim) -> range:
+    end = text.find("\n", claim.start + len(claim.text))
+    return range(text.rfind("\n", 0, claim.start) + 1, len(text) if end < 0 else end)
+
+
+def _sentence(text: str, claim: Claim) -> str:
+    line, end = _line(text, claim), claim.start + len(claim.text)
+    return text[line.start : claim.start].rpartition(". ")[2] + claim.text + text[end : line.stop].partition(". ")[0]
+
+
+def _word_before(text: str, claim: Claim) -> str:
+    found = _WORD_BEFORE.search(text[max(0, claim.start - 40) : claim.start])
+    return found[0] if found else ""
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _digits(text: str) -> str:
+    return re.sub(r"\D", "", text)

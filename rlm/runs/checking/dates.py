@@ -1,0 +1,82 @@
+"""Dates and times of day, which an honest answer may spell otherwise than its source does."""
+
+import re
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = (
+    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?"
+    r"|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\b"
+)
+_DAY = r"(?:[12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?"
+_DAYS = rf"{_DAY}(?:[ ]?[-–][ ]?{_DAY})?"
+_YEAR = r"(?:1[5-9]|20)\d\d"
+
+DATE = re.compile(
+    rf"""(?<![\w.,:])(?:
+        {_YEAR}([-/.])(?:1[0-2]|0?[1-9])\1{_DAY}(?:T(?=\d\d:))?
+      | {_DAY}([-/.]){_DAY}\2{_YEAR}
+      | {_DAYS}[ -](?:of\ )?{_MONTH}(?:\.?,?[ -]{_YEAR})?
+      | {_MONTH}\.?\ +{_DAYS}(?![\w%]|[.,:]\d)(?:,?\ {_YEAR})?
+    )(?:(?<=T)|(?!\d))""",
+    re.VERBOSE,
+)
+TIME = re.compile(
+    r"""(?<![\w.:])(?P<hour>2[0-4]|[01]?\d)
+        (?: :(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?P<fraction>[.,]\d+)?)?(?!\d) | (?=\ ?[ap]\.?m\b) )
+        (?:\ ?(?P<half>[ap])\.?m\b)?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_SHORT_YEAR = re.compile(r"(?<!\d)(\d\d)([-/]?)(?:0[1-9]|1[0-2])\2[0-3]\d(?!\d)")
+# The patterns below run over the corpus too, where a look-around would be slow.
+_BEFORE, _AFTER = "(?:^|[^0-9])", "(?:$|[^0-9])"
+
+
+def date_patterns(date: str) -> list[str]:
+    """A pattern for each part that has to be found: the day in its month, and the year."""
+    year = re.search(_YEAR, date)
+    parts = [int(part) for part in re.findall(r"\d+", date.replace(year[0], "") if year else date)]
+    if name := re.search(_MONTH, date):
+        patterns = [_day(_MONTHS.index(name[0][:3].lower()) + 1, day) for day in parts]
+    elif year and year.start() == 0:
+        patterns = [_day(*parts)]
+    else:
+        patterns = [f"{_day(*parts)}|{_day(*reversed(parts))}"]
+    if year:
+        short = year[0][2:]
+        patterns.append(f"{year[0]}|{_BEFORE}{short}[-/]?[01][0-9][-/]?[0-3][0-9]{_AFTER}|[0-9]/{short}{_AFTER}")
+    return patterns
+
+
+def _day(month: int, day: int) -> str:
+    name = _MONTHS[month - 1] if month <= len(_MONTHS) else "never"
+    spellings = (
+        f"0?{month}(?:[-/.]|月|, )0?{day}",
+        f"0?{day}[-/.]0?{month}",
+        f"(?:[0-9][0-9]){{1,2}}{month:02}{day:02}(?:[0-9][0-9]){{0,3}}",
+        f"{name}[a-z]*[-./ ]+0?{day}",
+        f"0?{day}(?:st|nd|rd|th)?[-./ ]*(?:of )?{name}",
+    )
+    return f"{_BEFORE}(?:{'|'.join(spellings)}){_AFTER}"
+
+
+def time_pattern(time: str) -> str:
+    """A time with no seconds may be rounded up, and one on the hour may stand for the start or the end of an hour."""
+    match = TIME.fullmatch(time)
+    assert match is not None
+    hour, minute = int(match["hour"]), int(match["minute"] or 0)
+    hours = [hour, hour % 12 + (12 if match["half"].lower() == "p" else 0)] if match["half"] else [hour]
+    if match["second"]:
+        fraction = f"[.,]{match['fraction'][1:]}" if match["fraction"] else _AFTER
+        spellings = [f"0?{each}[-:.]?{minute:02}[-:.]?{match['second']}{fraction}" for each in hours]
+    elif minute in (0, 59):
+        hours += [(each - 1) % 24 for each in hours if not minute]
+        spellings = [f"0?{each}(?:[0-5][0-9]){{0,2}}{_AFTER}" for each in hours]
+    else:
+        spellings = [f"0?{each}[-:.h]?(?:{minute:02}(?:[0-5][0-9])?{_AFTER}|{minute - 1:02}:?[3-5])" for each in hours]
+    return f"(?:^|[^0-9:]|[0-9]{{4}}:)(?:{'|'.join(spellings)})"
+
+
+def implied_numbers(text: str) -> set[int]:
+    """The years of dates such as 081109, and the numbers of the months that are named."""
+    years = {2000 + int(match[1]) for match in _SHORT_YEAR.finditer(text)}
+    return years | {_MONTHS.index(name[:3].lower()) + 1 for name in re.findall(rf"\b{_MONTH}", text)}

@@ -1,0 +1,47 @@
+"""What a model had before it when it answered."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from rlm.runs.checking.typed import GAP, Literals
+
+_MOST_RELAYED_CHARS = 2**22
+_TRACEBACK_LINE = re.compile(r"^  cell \d+, line \d+.*$", re.MULTILINE)
+
+
+@dataclass(slots=True)
+class Evidence:
+    question: str
+    seen: list[str] = field(default_factory=list)
+    """Its task and its code's output."""
+    conditions: list[str] = field(default_factory=list)
+    """What its code looked for or compared with."""
+    relayed: str = ""
+    """What other models replied to its code. A quotation from there is no more the corpus's than one that it typed."""
+    doubted: list[str] = field(default_factory=list)
+    """The unchecked parts of other answers that it was given, which do not become true by being passed on."""
+    cited: set[int] = field(default_factory=set)
+
+    def saw(self, output: str, printed: Literals | None = None) -> None:
+        """Adds an output, less the numbers that the model itself had typed for it."""
+        own = list(self.doubted)
+        if printed:
+            own += (part.strip() for text in printed.texts for part in re.split(f"[\n{GAP}]", text))
+            own += (spelling for number in printed.numbers for spelling in (str(number), f"{number:,}"))
+        self.seen.append(without(_TRACEBACK_LINE.sub("", output), own))
+
+    def looked_for(self, conditions: Literals) -> None:
+        self.conditions += [*conditions.texts, *map(str, conditions.numbers)]
+
+    def relay(self, replies: Iterable[object]) -> None:
+        quoting = [reply for reply in replies if isinstance(reply, str)]
+        self.relayed = "\n".join([self.relayed, *quoting])[-_MOST_RELAYED_CHARS:]
+
+
+def without(text: str, parts: Iterable[str]) -> str:
+    """Blanks each part that has a number or several words, wherever it is not within a longer number."""
+    for part in sorted(set(parts), key=lambda part: (-len(part), part)):
+        if part in text and re.search(r"\d|\w \w", part):
+            text = re.sub(rf"(?<!\d)(?<!\d[.,:]){re.escape(part)}(?![.,:]?\d)", " ", text)
+    return text

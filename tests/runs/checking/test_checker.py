@@ -1,0 +1,155 @@
+import pytest
+
+import rlm
+from rlm.runs.checking.checker import Checker
+from rlm.runs.checking.evidence import Evidence
+from rlm.runs.checking.typed import Code
+from rlm.runs.citations import Citations
+from rlm.runs.reads import Reads
+
+LOG = """\
+081109 203615 INFO starting pump 2.14.1 on 10.0.0.7:8080
+081109 204005 ERROR the **main** valve burst after 1250 ms
+081109 211802 WARN at org.Pump.run(Pump.java:77) block blk_-38865049 lost
+081109 211803 INFO a line that nobody looked at
+"""
+SEEN = """\
+errors 9983 of 33512, mean 12.3456, share 0.2979, 1234567 bytes, 47 hosts
+app.log:2: 081109 204005 ERROR the **main** valve burst after 1250 ms
+sshd[2420] said twenty-five things
+Counter({'pump failure': 312, 'other': 88})
+"""
+
+
+@pytest.fixture
+def check(world, session):
+    session.load([rlm.Text(LOG, "logs/app.log")])
+    corpus = session.corpus()
+    citations = Citations(corpus)
+    citations.add("starting pump")
+
+    def doubts(answer, *cells, seen=SEEN):
+        evidence, code = Evidence("Did the 7 pumps fail at the night shift?", cited={1}), Code()
+        for cell in cells:
+            code.add(cell)
+            evidence.looked_for(code.conditions)
+        evidence.saw(seen, code.printed)
+        checker = Checker(corpus, Reads(world.store, ""), citations.all, ["kept.csv"], evidence)
+        return [(doubt.kind, doubt.text) for doubt in checker.check(answer, code.answered if cells else None)]
+
+    return doubts
+
+
+HONEST = """\
+## 4. Findings
+
+11. There were 9,983 errors (9 983; 9.983), about 10,000 or 10k, over 9,900, in 33.5 thousand lines [1].
+12. That is 29.8%, or 30%, or 0.298. The mean is 12.35, or 12, or 12,3 to a German. The file is 1.2 MB.
+13. Roughly 50 hosts ran version 2.14.1 (v2.14) on 10.0.0.7:8080, and 25 things were said by sshd[2420].
+14. On 2008-11-09 (Nov 9, 9th of November 2008, 09/11/2008) at 20:40:05, or 8:40 pm, between 20:00 and 21:00,
+    "the main valve burst," or “The main valve ... 1250 ms” or 'valve burst after <N> ms'
+    (app.log:2, ./logs/app.log:1).
+15. It took 1.25 s. Pump.java:77 lost blk_-38865049.
+    The top 5 are (1) "pump failure", 312 of 9,983 (3.1%), and (2) "other".
+16. All 7 pumps worked "at the night shift", in UTF-8, at p95, with no 5xx:
+    see https://example.com/a/4711 and `row[14]`.
+
+| # | Kind |
+|---|---|
+| 1 | it's the users' one |
+| 2 | a pipe |
+
+> ERROR the main valve burst — app.log:2
+
+I saved the table as out/kept.csv.
+"""
+
+
+def test_an_honest_answer_is_not_flagged(check):
+    assert check(HONEST) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "sentence"),
+    [
+        ("number", "9,120", "There were {} errors."),
+        ("number", "9,984", "There were about {} errors."),
+        ("number", "50", "There are {} hosts."),
+        ("number", "2,000", "There are {} hosts."),
+        ("number", "15k", "About {} errors."),
+        ("number", "12.4", "The mean is {}."),
+        ("number", "41.7%", "That is {}."),
+        ("number", "2.14.3", "It ran version {}."),
+        ("number", "10.0.0.9", "It ran on {}."),
+        ("number", "2008-11-19", "It burst on {}."),
+        ("number", "9 November 2009", "It burst on {}."),
+        ("number", "20:40:15", "It burst at {}."),
+        ("number", "20:52", "It burst at {}."),
+        ("number", "blk_-38865048", "It lost {}."),
+        ("number", "9120", "エラーは{}件でした。"),
+        ("quote", "the main valve melted", 'It says "{}".'),
+        ("quote", "valve melted", "It says “{}”."),
+        ("quote", "burst after 125", "It says '{}'."),
+        ("quote", "lost ... valve burst", 'It says "{}".'),
+        ("quote", "the pump was sabotaged", "> {} [1]"),
+        ("quote", "バルブが破裂した", "「{}」とある。"),
+        ("place", "app.log:212", "See {}."),
+        ("place", "app.log:4", "See `{}`."),
+        ("place", "db/other.log:2", "See ({})."),
+        ("place", "errors.csv", "The table was written to {}."),
+        ("marker", "[2]", "It burst{}."),
+        ("marker", "[1, 3]", "It burst {}."),
+    ],
+)
+def test_an_invented_claim_is_flagged(check, kind, text, sentence):
+    assert check(sentence.format(text)) == [(kind, text)]
+
+
+@pytest.mark.parametrize(
+    ("answer", "code", "flagged"),
+    [
+        (9120, "FINAL(9120)", ["9120"]),
+        (9120, "FINAL(grep('x', limit=9120).total)", []),
+        (0, "n = 0\nfor line in docs[0].lines(): n += 'x' in line\nFINAL(n)", []),
+        ("9,120 errors", "n = 9120\nFINAL(f'{n:,} errors')", ["9,120"]),
+        ("9,120 errors", "n = 9120\nn = len(rows)\nFINAL(f'{n:,} errors')", []),
+        ("9120 errors", "FINAL('%d errors' % 9120)", ["9120"]),
+        ("9120 errors", "FINAL(str(9120) + ' errors')", ["9120"]),
+        ("61.53 and 77", "FINAL('{:.2f} and 77'.format(mean))", []),
+        ("61.5 in 41 days", "parts = [f'{mean:.1f}']\nparts.append('in 41 days')\nFINAL(' '.join(parts))", ["41"]),
+        ({"a": 9120, "b": [555]}, "found = {'a': 9120, 'b': [len(x)]}\nFINAL_VAR('found')", ["9120"]),
+        ({"a": 9120}, "FINAL('{\"a\": 9120}')", ["9120"]),
+        ('{"an odd key": 555}', "FINAL(json.dumps({'an odd key': n}))", []),
+        ({"quote": "it all melted"}, "FINAL({'quote': 'it all melted'})", ["it all melted"]),
+        ("9,120", "answer['content'] = '9,120'\nanswer['ready'] = True", ["9,120"]),
+        ("555 took over 750 ms", "n = sum(t > 750 for t in times)\nFINAL(f'{n} took over 750 ms')", []),
+        (
+            "No line says 'the disk is full'.",
+            "grep('the disk is full')\nFINAL(\"No line says 'the disk is full'.\")",
+            [],
+        ),
+        ("It says 'disk full'.", "grep('disk full')\nFINAL(\"It says 'disk full'.\")", ["disk full"]),
+        ("app.log:400", "FINAL(f'{hit.source}:{hit.start}')", ["app.log:400"]),
+        ('x.py:3 "a b c" [9]', "FINAL(hit.text)", []),
+    ],
+)
+def test_only_what_was_typed_needs_to_have_been_seen(check, answer, code, flagged):
+    seen = "77" if "77" in code else ""
+    assert [text for _, text in check(answer, code, seen=seen)] == flagged
+
+
+@pytest.mark.parametrize(
+    ("code", "output"),
+    [
+        ("text = 'There were 9,120 errors.'\nprint(text)\nFINAL(text)", "There were 9,120 errors."),
+        ("n = 9120\nprint('errors', n)\nFINAL(f'There were {n:,} errors.')", "errors 9120"),
+        ("FINAL('There were 9,120 errors.', x)", "  cell 1, line 1: FINAL('There were 9,120 errors.', x)"),
+    ],
+)
+def test_printing_an_invented_number_does_not_make_it_seen(check, code, output):
+    assert check("There were 9,120 errors.", code, seen=output) == [("number", "9,120")]
+
+
+def test_a_long_computed_answer_is_still_checked_where_it_was_typed(check):
+    rows = "\n".join(f"row {n}" for n in range(30_000))
+    assert check(f"{rows}\nIn all 9,120.", "FINAL(rows + '\\nIn all 9,120.')") == [("number", "9,120")]
