@@ -11,12 +11,11 @@ if TYPE_CHECKING:
     from rlm.runs.events import Event
     from rlm.runs.results import Audit, Citation, Coverage, Estimate, RunResult, Usage
     from rlm.server.app import run_server
+    from rlm.version import __version__ as __version__
     from rlm.world.load.sources import Text
     from rlm.world.results import Skipped, SpanRef
     from rlm.world.session import Session
     from rlm.world.world import World
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Audit",
@@ -61,6 +60,7 @@ _HOMES = {
     "runs.events": ("Event",),
     "runs.results": ("Audit", "Citation", "Coverage", "Estimate", "RunResult", "Usage"),
     "server.app": ("run_server",),
+    "version": ("__version__",),
     "world.load.sources": ("Text",),
     "world.results": ("Skipped", "SpanRef"),
     "world.session": ("Session",),

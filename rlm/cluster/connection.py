@@ -13,9 +13,9 @@ from typing import Any
 import dask.config
 from distributed import Client, KilledWorker, Security
 
-import rlm
 from rlm.cluster import LOCAL, ClusterError, worker
 from rlm.store.database import new_id
+from rlm.version import __version__
 
 CONNECT_SECONDS = 4.0
 VACANT_SECONDS = 6.0
@@ -28,7 +28,7 @@ SILENT_SECONDS = 60.0
 _POLL_SECONDS = 0.25
 _LONGEST_REST = 30
 _VERSION = "rlm:__version__"
-_SAME_VERSION = f"Install rlm {rlm.__version__} there, and start it again."
+_SAME_VERSION = f"Install rlm {__version__} there, and start it again."
 
 
 class Lost(Exception):
@@ -198,7 +198,7 @@ class Cluster:
                 version = await asking
         except (ImportError, AttributeError):
             raise ClusterError(f"{who} does not have rlm. {_SAME_VERSION}") from None
-        if version != rlm.__version__:
+        if version != __version__:
             raise ClusterError(f"{who} has rlm {version}. {_SAME_VERSION}")
 
     def _drop(self, member: Member) -> None:

@@ -13,10 +13,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-import rlm
 from rlm.config.settings import UrlSettings
 from rlm.ingest.addresses import Allowed, may_connect
 from rlm.ingest.skips import Skip
+from rlm.version import __version__
 
 _SILENCE_SECONDS = 30
 _POLL_SECONDS = 0.1
@@ -95,7 +95,7 @@ class Download:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise Skip("unreadable", "it leads to something other than an http or https URL")
-        headers = {"User-Agent": f"rlm/{rlm.__version__}"}
+        headers = {"User-Agent": f"rlm/{__version__}"}
         if parts.username:
             secret = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
             headers["Authorization"] = f"Basic {base64.b64encode(secret.encode()).decode()}"

@@ -14,7 +14,6 @@ import mcp_types as types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-import rlm
 from rlm.errors import UsageError
 from rlm.ingest.roots import Roots
 from rlm.server.arguments import input_schema
@@ -23,6 +22,7 @@ from rlm.server.dispatch import Dispatcher
 from rlm.server.logs import log, start_logging
 from rlm.server.parent import watch_parent
 from rlm.server.tools import TOOLS, Tool
+from rlm.version import __version__
 from rlm.world.workspace import Workspace
 
 _INSTRUCTIONS = (
@@ -75,7 +75,7 @@ def build(dispatcher: Dispatcher, *, remote: bool) -> Server[Any]:
 
     return Server(
         "rlm",
-        version=rlm.__version__,
+        version=__version__,
         instructions=_INSTRUCTIONS if remote else _INSTRUCTIONS + _LOCAL_INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import rlm
 from rlm.digest.masking import mask, mask_field, mask_stream
 from rlm.errors import StoreError, UsageError
 from rlm.ingest.paths import source_name
@@ -17,6 +16,7 @@ from rlm.store import artifacts, documents, files, tool_calls
 from rlm.store.database import new_id
 from rlm.store.packs import is_pack, spans_under
 from rlm.store.text import StoredText
+from rlm.version import __version__
 from rlm.world.load.sources import describe
 from rlm.world.results import Exported, timestamp
 from rlm.world.scope import Scope
@@ -81,7 +81,7 @@ def _write(session: Scope, folder: Path) -> dict[str, Any]:
             calls += 1
     manifest = {
         "format": _FORMAT,
-        "rlm_version": rlm.__version__,
+        "rlm_version": __version__,
         "exported_at": timestamp(time.time()),
         "session": session.info().model_dump(exclude={"truncated", "next"}),
         "documents": [describe(document).model_dump() for document in held.values()],
