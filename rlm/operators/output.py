@@ -17,6 +17,7 @@ from urllib.parse import unquote
 from rlm.errors import RLMError, UsageError
 from rlm.ingest.pipes import is_broken
 from rlm.ingest.tables.columns import folded
+from rlm.ingest.tables.formulas import inert_cell
 from rlm.store import files
 
 _EXCEL_CELL = 32_767
@@ -27,8 +28,6 @@ _MOST_REMEMBERED = 1000
 # Whose a column is. Of two that want one name, the earlier kind keeps it.
 _TABLE, _SCHEMA, _OWN = range(3)
 
-_FORMULA = re.compile(r"[\t\r]|[\s\x00-\x1f\u200b-\u200f\u2060\ufeff]*[-=+@＝＋－＠﹦﹢﹣﹫]")
-_NUMBER = re.compile(r" *[-+](?:\d+(?:[.,]\d+)*|\.\d+)(?:[eE][-+]?\d+)?%?", re.ASCII)
 # JSON allows these bare, but they end a line for some readers, drive a terminal, or have no UTF-8.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).encode
@@ -191,7 +190,7 @@ class _Grid:
             while kind != _TABLE and folded(name) in taken:
                 name = f"rlm_{name}"
             taken.add(folded(name))
-            names[at] = _inert(name[: _PART // 2])
+            names[at] = inert_cell(name[: _PART // 2])
         return names
 
     def cells(self, record: Record) -> list[Any]:
@@ -246,11 +245,11 @@ class _Grid:
         text = value if isinstance(value, str) else _json(value)
         if at >= len(row):
             row += [""] * (at + 1 - len(row))
-        row[at] = cell = text if text[:1].isalnum() else _inert(text)
+        row[at] = cell = text if text[:1].isalnum() else inert_cell(text)
         # Excel counts an emoji as two characters, and spills a cell that is too long into rows of its own.
         if len(cell) * 2 > _EXCEL_CELL and (units := len(cell.encode("utf-16-le", "replace")) // 2) > _EXCEL_CELL:
             step = _PART if units == len(cell) else _PART // 2
-            row[at] = _inert(text[:step])
+            row[at] = inert_cell(text[:step])
             for number, start in enumerate(range(step, len(text), step), 2):
                 place = self._place(_OWN, f"{self._columns[at][1]} (part {number})")
                 while place < len(row) and row[place]:
@@ -274,10 +273,6 @@ def _fields(node: Any, root: Any, followed: set[str]) -> Iterator[str]:
         for branch in node.get(keyword, ()):
             yield from _fields(branch, root, followed)
     yield from node.get("properties", ())
-
-
-def _inert(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 def _json(value: Any) -> str:

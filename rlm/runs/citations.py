@@ -52,8 +52,10 @@ class Citations:
         return self._numbered(citation, digest(citation.doc_id, citation.start, citation.end), guessed)
 
     def add_query(self, query: str, rows: str, document: Document) -> Citation:
-        fields = {"source": document.source, "doc_id": document.id, "line": 0, "start": 0, "end": 0}
-        return self._numbered(Citation(**fields, quote=rows[:QUOTE_CHARS], query=query), digest(query, rows), False)
+        citation = Citation(
+            source=document.source, doc_id=document.id, line=0, start=0, end=0, quote=rows[:QUOTE_CHARS], query=query
+        )
+        return self._numbered(citation, digest(query, rows), False)
 
     def at(self, place: Place) -> Citation:
         """The citation of a place, with no number yet."""
