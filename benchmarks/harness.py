@@ -41,7 +41,8 @@ def scratch(config: Mapping[str, object] | None = None) -> Iterator[tuple[Path, 
         (folder / "home").mkdir()
         if config:
             (folder / "home" / "config.yaml").write_text(json.dumps(config))
-        yield folder, {"PATH": os.environ["PATH"], "HOME": name, "RLM_HOME": str(folder / "home"), "LANG": "C.UTF-8"}
+        homes = {"HOME": name, "RLM_HOME": str(folder / "home")}
+        yield folder, {**homes, "PATH": os.environ["PATH"], "LANG": "C.UTF-8", "RLM_SEARCH_METHOD": "bm25"}
 
 
 def measure(command: Sequence[str | Path], env: Mapping[str, str], stdin: Path | None = None) -> Measured:

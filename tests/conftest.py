@@ -30,7 +30,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    """An empty RLM_HOME, a scratch HOME, and no provider's settings."""
+    """An empty RLM_HOME, a scratch HOME, and no provider's settings. Search needs no model, whatever is installed."""
     for name in list(os.environ):
         if name.startswith(("ANTHROPIC_", "OPENAI_", "CLAUDE", "RLM_")) and not name.startswith("RLM_TEST_"):
             monkeypatch.delenv(name)
@@ -39,6 +39,7 @@ def home(tmp_path_factory, monkeypatch):
     homes = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA") if os.name == "nt" else ("HOME",)
     for name, value in {**CACHES, **dict.fromkeys(homes, str(scratch)), "RLM_HOME": str(scratch / "rlm")}.items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setenv("RLM_SEARCH_METHOD", "bm25")
     return scratch / "rlm"
 
 

@@ -41,7 +41,7 @@ async def load_sources(
     if loaded.skipped:
         spec.warnings.append(f"Left out of the corpus: {count_kinds(loaded.skipped)}. --json lists them.")
     seqs = [document.seq for document in oldest_first(held, lambda document: document.source)]
-    return Corpus(world.store, session.id, seqs, progress)
+    return Corpus(world.store, session.id, seqs, progress, settings=world.settings)
 
 
 async def store_items(world: Workspace, items: Iterable[Any], executor: Executor | None, progress: Progress) -> Corpus:

@@ -63,7 +63,8 @@ def claimed(store: Store, run_id: str) -> AbstractContextManager[None]:
 async def execute(store: Store, row: runs.RunRow, spec: RunSpec, resources: Resources, *, resumed: bool) -> RunResult:
     """Carries out a run that the caller has claimed, and stores its result however it ends."""
     reporter = resources.reporter
-    corpus = Corpus(store, row.session, runs.document_seqs(store, row.id), reporter.progress)
+    seqs = runs.document_seqs(store, row.id)
+    corpus = Corpus(store, row.session, seqs, reporter.progress, settings=resources.settings)
     if missing := len(corpus.seqs) - len(corpus.documents):
         raise UsageError(f"{missing:,} of the documents of run {row.id} have been deleted. Start a new run.")
     reporter.emit(Ready(row.id, len(corpus.documents), corpus.chars))

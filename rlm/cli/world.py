@@ -2,6 +2,7 @@
 
 import hashlib
 import json as json_text
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -103,7 +104,10 @@ def _tell_skipped(skipped: "list[Skipped]") -> None:
 def search(
     query: Annotated[str, Argument(metavar="QUERY")],
     session: o.Session,
-    method: Annotated[str, Option(help="bm25 (ranked), literal or regex. All ignore case.")] = "bm25",
+    method: Annotated[
+        str | None,
+        Option(help="hybrid (words and meaning), bm25 (words), literal or regex. Default: hybrid."),
+    ] = None,
     limit: Annotated[int, Option(metavar="N", help="How many matches to show.")] = 10,
     offset: Annotated[int, Option(metavar="N", help="How many matches to pass over first.")] = 0,
     path: Annotated[str | None, Option(metavar="GLOB", help="Only sources that match this, or hold it.")] = None,
@@ -122,6 +126,9 @@ def search(
     shown = offset + len(result.matches)
     more = f"; --offset {shown} shows the next" if result.matches and shown < result.total_matches else ""
     tell(f"{len(result.matches):,} of {plural(result.total_matches, 'match')}{more}")
+    if result.vector_coverage is not None and result.vector_coverage < 1:
+        covered = math.floor(result.vector_coverage * 100)
+        tell(f"The vector index covers {covered}% of the text. In the rest, a match must hold a word of the query.")
 
 
 def _match_line(match: "Match") -> str:

@@ -80,6 +80,21 @@ class RetentionSettings(Section):
     max_mb: float = Field(default=10 * 1024, ge=0)
 
 
+class SearchSettings(Section):
+    method: Literal["hybrid", "bm25"] = "hybrid"
+    """For a ranked search that names none."""
+    encoder: str = Field(default="Xenova/all-MiniLM-L6-v2", min_length=1)
+    vector_mb: float = Field(default=20, ge=0)
+    """The most text of a session that gets a vector index."""
+
+    @property
+    def usual_method(self) -> str:
+        method = os.environ.get("RLM_SEARCH_METHOD") or self.method
+        if method not in ("hybrid", "bm25"):
+            raise UsageError(f'RLM_SEARCH_METHOD is "{method}". Set it to hybrid or bm25, or unset it.')
+        return method
+
+
 class Settings(Section):
     home: Path = Field(default_factory=lambda: Path(home_dir()))
     warnings: tuple[str, ...] = ()
@@ -88,6 +103,7 @@ class Settings(Section):
     model_hints: ModelHints = ModelHints()
     providers: dict[str, ProviderSettings] = {}
     models: dict[str, ModelSettings] = {}
+    search: SearchSettings = SearchSettings()
     sandbox: SandboxSettings = SandboxSettings()
     server: ServerSettings = ServerSettings()
     urls: UrlSettings = UrlSettings()

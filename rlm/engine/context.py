@@ -141,9 +141,12 @@ class RunContext:
             return asdict(await asyncio.to_thread(self.corpus.search, query, limit))
 
         found = await self.journal.remembered(compute, ROOT, "search", query, limit)
-        self.note_hits(found["hits"])
-        return Hits(found["total"], [Hit(**hit) for hit in found["hits"]])
+        self.note_search(found)
+        return Hits(found["total"], [Hit(**hit) for hit in found["hits"]], found.get("vector_coverage"))
 
-    def note_hits(self, hits: list[dict[str, Any]]) -> None:
-        for hit in hits:
+    def note_search(self, found: dict[str, Any]) -> None:
+        """Takes note of what a journalled search read, and passes on its warnings."""
+        for warning in found.get("warnings", ()):
+            self.warn(warning)
+        for hit in found["hits"]:
             self.journal.reads.add("found", self.corpus.document(hit["doc_id"]), hit["start"], hit["end"])

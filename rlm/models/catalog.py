@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from rlm.config.settings import ModelSettings, Settings
 from rlm.errors import UsageError, did_you_mean
 from rlm.models.custom import PROVIDER, describe
-from rlm.models.local import DEFAULT_MODEL
+from rlm.models.local import DEFAULT_MODEL, LARGE_MODEL
 from rlm.models.prices import FREE, Listing, look_up, override
 from rlm.models.protocol import TIERS, Model, Tier
 from rlm.models.spec import ModelSpec as ModelSpec
@@ -20,6 +20,7 @@ DEFAULTS: Mapping[str, Mapping[Tier, str]] = {
     "openai": {"root": "gpt-6.2-sol", "subcall": "gpt-6.1-terra", "bulk": "gpt-6-luna"},
 }
 
+_ALIASES = {"local": DEFAULT_MODEL, "local:large": LARGE_MODEL}
 _LOCAL_WINDOW = 4096
 _VENDOR_WINDOW = 128_000
 _OTHER_WINDOW = 32_768
@@ -64,7 +65,7 @@ def resolve(name: str, settings: Settings, *, keyless: bool = False) -> ModelSpe
     provider, model_id = _split(name.strip(), settings)
     name = f"{provider}:{model_id}"
     api, base_url, key_env = _endpoint(name, provider, settings, keyless)
-    keys = (name, model_id, "local") if name == f"local:{DEFAULT_MODEL}" else (name, model_id)
+    keys = (name, model_id, *(alias for alias, local in _ALIASES.items() if name == f"local:{local}"))
     entry = next((settings.models[key] for key in keys if key in settings.models), _NO_OVERRIDES)
 
     if provider in VENDORS:
@@ -159,8 +160,8 @@ def _serves_defaults(spec: ModelSpec) -> bool:
 
 
 def _split(name: str, settings: Settings) -> tuple[str, str]:
-    if name == "local":
-        return "local", DEFAULT_MODEL
+    if name in _ALIASES:
+        return "local", _ALIASES[name]
     providers = [*_BUILT_IN, *settings.providers]
     prefix, colon, model_id = name.partition(":")
     if prefix in providers:
@@ -179,7 +180,7 @@ def _split(name: str, settings: Settings) -> tuple[str, str]:
             f'Unknown provider "{prefix}" in "{name}".{did_you_mean(prefix.lower(), providers)} '
             f"Use one of {choices}, or add it under providers in config.yaml."
         )
-    known = ["local", *(model for tiers in DEFAULTS.values() for model in tiers.values())]
+    known = [*_ALIASES, *(model for tiers in DEFAULTS.values() for model in tiers.values())]
     raise UsageError(
         f'Unknown model "{name}".{did_you_mean(name, known)} Write PROVIDER:MODEL, where PROVIDER is one of {choices}.'
     )

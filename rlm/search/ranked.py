@@ -36,6 +36,9 @@ class Ranking:
     """Whether this query had to index something first."""
     coverage: float
     """The share of the text that was searched."""
+    vector_coverage: float | None = None
+    """The share of it that the vector index holds. None if the ranking is by words alone."""
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -173,7 +173,7 @@ class GetSpans(Compactable):
 
 class Search(Compactable):
     query: str = Field(coerce_numbers_to_str=True)
-    method: str = _choice(*METHODS, default="bm25")
+    method: str = _choice(*METHODS, default_factory=str)
     doc_ids: Ids = []
     path: str | None = Field(default=None, max_length=1000, description="Glob, or part of a source")
     limit: Count = 10

@@ -132,11 +132,12 @@ def _peek(call: Call, args: a.Peek) -> Reply:
 
 @_tool("rlm.search.query", read_only=True)
 def _search(call: Call, args: a.Search) -> Reply:
-    """Find text before you read any. bm25 ranks passages by keywords ("quote" a phrase); literal and regex find every
-    match, ignoring case (start a regex with (?m) for ^ and $ per line). Matches have source and line, and
-    total_matches is the true count."""
+    """Find text before you read any. hybrid (default) ranks passages by words and meaning, bm25 by words ("quote" a
+    phrase); literal and regex find every match, ignoring case ((?m) for ^ and $ per line). Matches have source and
+    line, and total_matches is the true count."""
+    method = args.method or None
     return call.here.search(
-        args.query, args.method, args.doc_ids, args.path, args.limit, args.offset, args.context_chars, call.progress
+        args.query, method, args.doc_ids, args.path, args.limit, args.offset, args.context_chars, call.progress
     )
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Literal
 
+from rlm.config.settings import Settings
 from rlm.errors import NotFoundError, UsageError, did_you_mean
 from rlm.ingest.logs import oldest_first
 from rlm.ingest.names import comparable, slashed
@@ -16,6 +17,7 @@ from rlm.search.index import Progress
 from rlm.search.passages import cut
 from rlm.search.patterns import Pattern
 from rlm.search.ranked import IndexWait, Passage, RankedSearch, Ranking
+from rlm.search.ranker import Ranker
 from rlm.search.scan import Place, Scan
 from rlm.store import documents
 from rlm.store.database import Store, valid_text
@@ -51,17 +53,29 @@ class Hit:
 class Hits:
     total: int
     hits: list[Hit]
+    vector_coverage: float | None = None
+    """The share of the text that the vector index holds. None unless the search was by meaning."""
+    warnings: Sequence[str] = ()
 
 
 class Corpus:
-    """Later loads into its session do not change it."""
+    """Later loads into its session do not change it. Without `settings`, it ranks by words alone."""
 
-    def __init__(self, store: Store, session_id: str, seqs: Sequence[int], progress: Progress = quiet) -> None:
+    def __init__(
+        self,
+        store: Store,
+        session_id: str,
+        seqs: Sequence[int],
+        progress: Progress = quiet,
+        *,
+        settings: Settings | None = None,
+    ) -> None:
         self.store = store
         self.session_id = session_id
         self.seqs = seqs
         self.progress = progress
         self._ranked = RankedSearch(store, session_id, seqs)
+        self._ranker = settings and Ranker(store, settings, session_id, seqs, self._ranked)
 
     @cached_property
     def documents(self) -> list[Document]:
@@ -146,11 +160,15 @@ class Corpus:
         within: Sequence[Document] | None,
         progress: Progress,
         wait: IndexWait | None = None,
+        method: str | None = None,
     ) -> tuple[list[tuple[StoredText, Passage]], Ranking]:
         if not query.strip() or len(query) > _LONGEST_QUERY:
             raise UsageError(f"A query must have 1 to {_LONGEST_QUERY:,} characters. Give a few distinctive words.")
         only = None if within is None else [document.seq for document in within]
-        ranking = self._ranked.query(valid_text(query), limit, offset, only, progress, wait)
+        if self._ranker:
+            ranking = self._ranker.query(valid_text(query), method, limit, offset, only, progress, wait)
+        else:
+            ranking = self._ranked.query(valid_text(query), limit, offset, only, progress, wait)
         found = documents.by_seq(self.store, list({passage.seq for passage in ranking.passages}))
         texts = {document.seq: self.text(document) for document in found}
         return [(texts[passage.seq], passage) for passage in ranking.passages if passage.seq in texts], ranking
@@ -158,7 +176,8 @@ class Corpus:
     def search(self, query: str, limit: int = 10, offset: int = 0, path: str | None = None) -> Hits:
         """The best passages."""
         found, ranking = self.rank(query, limit, offset, self.under(path) if path else None, self.progress)
-        return Hits(ranking.total, [_passage_hit(text, passage) for text, passage in found])
+        hits = [_passage_hit(text, passage) for text, passage in found]
+        return Hits(ranking.total, hits, ranking.vector_coverage, list(ranking.warnings))
 
     def frequencies(self, terms: Iterable[str]) -> tuple[dict[str, int], int]:
         return self._ranked.frequencies(terms, self.progress)

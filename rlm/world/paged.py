@@ -153,7 +153,7 @@ class PagedSession:
     def search(
         self,
         query: str,
-        method: str,
+        method: str | None,
         doc_ids: Sequence[str],
         path: str | None,
         limit: int,

@@ -105,6 +105,10 @@ class SearchResult(Page):
     index_built_this_call: bool
     index_coverage: float = 1.0
     """The share of the text that was searched. Below 1 only for a ranked search that did not wait for the index."""
+    method: str = "bm25"
+    """The one that was used."""
+    vector_coverage: float | None = None
+    """For a hybrid search, the share of the text in which a passage is found even if it has none of the words."""
     warnings: list[str] = []
 
 

@@ -64,7 +64,7 @@ class Scope:
         self,
         query: str,
         *,
-        method: str = "bm25",
+        method: str | None = None,
         limit: int = 10,
         offset: int = 0,
         context_chars: int = 200,
@@ -211,7 +211,7 @@ class Scope:
         corpus = self.corpus()
         within = None if doc_ids is None else sorted({self.document(doc_id) for doc_id in doc_ids})
         if within and not all(document.current for document in within):
-            corpus = Corpus(self.store, self.id, [document.seq for document in within])
+            corpus = Corpus(self.store, self.id, [document.seq for document in within], settings=self.settings)
         if path:
             within = [document for document in corpus.under(path) if within is None or document in within]
         result = searching.search(corpus, query, within=within, **options)
@@ -233,7 +233,8 @@ class Scope:
         """The current versions. It is kept, with its open index, until they change."""
         revision = sessions.get(self.store, self.id).revision
         if self._current is None or self._current[0] != revision:
-            self._current = revision, Corpus(self.store, self.id, documents.current_seqs(self.store, self.id))
+            seqs = documents.current_seqs(self.store, self.id)
+            self._current = revision, Corpus(self.store, self.id, seqs, settings=self.settings)
         return self._current[1]
 
     def hints(self) -> ModelHints:

@@ -1,4 +1,4 @@
-"""Searches a corpus by any of the three methods, and shows each match in its context."""
+"""Searches a corpus by any of the four methods, and shows each match in its context."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from rlm.store.text import StoredText
 from rlm.world.corpus import Corpus
 from rlm.world.results import Match, SearchResult, SpanRef
 
-METHODS = ("bm25", "literal", "regex")
+METHODS = ("hybrid", "bm25", "literal", "regex")
 MOST_MATCHES = 100_000
 
 _HIGHLIGHT_CHARS = 1000
@@ -28,7 +28,7 @@ def search(
     corpus: Corpus,
     query: str,
     *,
-    method: str,
+    method: str | None,
     limit: int,
     offset: int,
     context_chars: int,
@@ -37,19 +37,22 @@ def search(
     progress: Progress,
     wait: IndexWait | None = None,
 ) -> SearchResult:
-    if method not in METHODS:
-        raise UsageError(f'Unknown search method "{method}". Use bm25, literal or regex.')
+    if method is not None and method not in METHODS:
+        raise UsageError(f'Unknown search method "{method}". Use hybrid, bm25, literal or regex.')
     if not 0 <= limit <= MOST_MATCHES or offset < 0 or context_chars < 0:
         raise UsageError(f"limit must be from 0 to {MOST_MATCHES:,}, and offset and context_chars 0 or more.")
-    if method == "bm25":
-        found, ranking = corpus.rank(query, limit, offset, within, progress, wait)
+    if method not in ("literal", "regex"):
+        found, ranking = corpus.rank(query, limit, offset, within, progress, wait, method)
+        partial = [] if ranking.coverage == 1 else [_PARTIAL.format(math.floor(ranking.coverage * 100))]
         return SearchResult(
             matches=[_ranked_match(text, passage, ranking.weights, context_chars) for text, passage in found],
             total_matches=ranking.total,
             index_built=ranking.coverage == 1,
             index_built_this_call=ranking.built,
-            index_coverage=math.floor(ranking.coverage * 10_000) / 10_000,
-            warnings=[] if ranking.coverage == 1 else [_PARTIAL.format(math.floor(ranking.coverage * 100))],
+            index_coverage=_rounded_down(ranking.coverage),
+            method="bm25" if ranking.vector_coverage is None else "hybrid",
+            vector_coverage=None if ranking.vector_coverage is None else _rounded_down(ranking.vector_coverage),
+            warnings=[*partial, *ranking.warnings],
         )
     scan = Scan(corpus.store, Pattern(query, literal=method == "literal", multiline=multiline))
     places, total = scan.run(corpus.documents if within is None else within, limit, offset, progress)
@@ -58,8 +61,12 @@ def search(
         for at in places
     ]
     return SearchResult(
-        matches=matches, total_matches=total, index_built=is_indexed(corpus), index_built_this_call=False
+        matches=matches, total_matches=total, index_built=is_indexed(corpus), index_built_this_call=False, method=method
     )
+
+
+def _rounded_down(share: float) -> float:
+    return math.floor(share * 10_000) / 10_000
 
 
 def narrowed(match: Match, chars: int) -> Match:
@@ -84,13 +91,16 @@ def _ranked_match(text: StoredText, passage: Passage, weights: dict[str, float],
     """One read gives the passage, any context around it, and the highlight's line."""
     margin = context_chars // 2
     origin = max(0, passage.start - margin)
-    around = text.read(origin, passage.end + margin)
+    around = text.read(origin, passage.end + context_chars)
     body = around[passage.start - origin : passage.end - origin]
     start, end = best_match(body, weights, context_chars)
+    if start == end:
+        # It was found by its meaning or its file's name, so its opening stands for it.
+        start = end = len(body) - len(body.lstrip())
     line = passage.line + body.count("\n", 0, start)
     start, end = passage.start + start, passage.start + end
-    first = max(0, start - margin)
-    return _shown(text, start, end, line, first, around[first - origin : end + margin - origin], passage.score)
+    first, last = (max(0, start - margin), end + margin) if start < end else (start, start + context_chars)
+    return _shown(text, start, end, line, first, around[first - origin : last - origin], passage.score)
 
 
 def _match(text: StoredText, start: int, end: int, context_chars: int, score: float) -> Match:

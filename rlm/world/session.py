@@ -124,7 +124,7 @@ class Session:
         self,
         query: str,
         *,
-        method: str = "bm25",
+        method: str | None = None,
         limit: Count = 10,
         offset: Count = 0,
         context_chars: Count = 200,
@@ -136,8 +136,9 @@ class Session:
         """Searches the current versions, ignoring case.
 
         Args:
-            query: Keywords, a literal or a regex.
-            method: "bm25" ranks passages. "literal" and "regex" find every match.
+            query: A question, keywords, a literal or a regex.
+            method: "hybrid" ranks passages by words and meaning, and "bm25" by words alone. "literal" and "regex"
+                find every match. The default is hybrid, or BM25 with a warning where that cannot be had.
             limit: The most matches to return. `total_matches` counts them all.
             offset: How many to skip.
             context_chars: How much text to give with each match.

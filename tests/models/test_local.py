@@ -1,14 +1,11 @@
 """The local model's life, from a hub on loopback that serves a tiny checkpoint of random weights."""
 
 import asyncio
-import hashlib
 import json
 import os
 import signal
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx2
@@ -20,6 +17,7 @@ from rlm.models.catalog import resolve
 from rlm.models.local import DEFAULT_MODEL
 from rlm.models.local.client import start
 from rlm.models.protocol import Message, ModelError, Request
+from tests.hub import serving
 
 pytest.importorskip("xllamacpp", reason='needs the "local" extra')
 gguf = pytest.importorskip("gguf", reason='needs the "local" extra')
@@ -59,49 +57,10 @@ def tiny_checkpoint() -> dict[str, bytes]:
     return {name: json.dumps(value).encode() for name, value in described.items()} | {"model.safetensors": weights}
 
 
-class HubHandler(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        parts = self.path.partition("?")[0].strip("/").split("/")
-        listing = parts[0] == "api"
-        files = self.server.repos.get("/".join(parts[2:4] if listing else parts[:2]))
-        if files is None:
-            self.send_error(404)
-            return b""
-        entries = {"id": "any", "siblings": [{"rfilename": name} for name in files]}
-        body = json.dumps(entries).encode() if listing else files[parts[-1]]
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("ETag", hashlib.sha256(body).hexdigest())
-        self.send_header("X-Repo-Commit", "a" * 40)
-        self.end_headers()
-        return body
-
-    def do_GET(self):
-        body = self.do_HEAD()
-        self.server.fetched.append(self.path.partition("?")[0].rpartition("/")[2])
-        if self.server.stalls and self.path.endswith(".safetensors"):
-            self.server.stalled.set()
-            self.rfile.read(1)
-        else:
-            self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    server = ThreadingHTTPServer(("127.0.0.1", 0), HubHandler)
-    server.repos, server.fetched = {"acme/tiny": tiny_checkpoint()}, []
-    server.stalls, server.stalled = False, threading.Event()
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
-    for name in ("HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_TOKEN"):
-        monkeypatch.delenv(name, raising=False)
-    yield server
-    server.shutdown()
-    server.server_close()
+    with serving({"acme/tiny": tiny_checkpoint()}, tmp_path, monkeypatch) as server:
+        yield server
 
 
 def launch(name, home, progress=lambda *_: None):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from rlm.server.arguments import MOST_REQUEST_CHARS
+from tests import tiny_encoder
 from tests.systems import needs_linux
 
 
@@ -172,3 +173,12 @@ def test_over_http_files_need_a_root_and_code_a_setting(connect, configure, tmp_
     agent.fails("exec_over_http", "exec.run", code="1", **here)
     configure(server={"exec_over_http": True})
     assert connect(remote=True)("exec.run", code="1 + 1", **here)["output"].strip() == "2"
+
+
+def test_a_search_that_names_no_method_goes_by_meaning(connect, configure, tmp_path, monkeypatch):
+    monkeypatch.delenv("RLM_SEARCH_METHOD")
+    configure(search={"encoder": tiny_encoder.write(tmp_path / "encoder")})
+    agent = connect()
+    agent.inline("The physician came.")
+    assert agent("search.query", query="doctor")["matches"][0]["context"] == "The physician came."
+    assert agent("search.query", query="doctor", method="bm25")["matches"] == []

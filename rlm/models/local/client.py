@@ -15,8 +15,8 @@ from rlm.config.settings import Settings
 from rlm.errors import RLMError, UsageError
 from rlm.ingest.workers import apart, python_command
 from rlm.models.catalog import ModelSpec
-from rlm.models.local import Progress
 from rlm.models.protocol import Connection, ModelError, OnText, Reply, Request
+from rlm.pretrained import Progress
 
 _EXTRA = ("xllamacpp", "gguf", "huggingface_hub")
 _GRACE_SECONDS = 5

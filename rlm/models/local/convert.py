@@ -1,10 +1,10 @@
-"""Rewrites a SmolLM2-style llama checkpoint as an 8-bit GGUF file, a few rows at a time."""
+"""Rewrites a SmolLM2 or SmolLM3 checkpoint as an 8-bit GGUF file, a few rows at a time."""
 
 import json
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlm.errors import RLMError, UsageError
-from rlm.models.local import Progress
+from rlm.pretrained import Progress
 
 DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
+TEMPLATE = "chat_template.jinja"
+
+# For each architecture, the steps of the one pre-tokenizer that is known to go with it, and llama.cpp's name for them.
+_PRE_TOKENIZERS = {"llama": (["Digits", "ByteLevel"], "smollm"), "smollm3": (["Split", "ByteLevel"], "smaug-bpe")}
+# At a few tokens a second, thinking would take minutes, and a grammar leaves no room for it.
+_NO_THINKING = "{%- set enable_thinking = false -%}"
 
 _Q8 = gguf.GGMLQuantizationType.Q8_0
 _Q8_BLOCK = 32
@@ -51,30 +57,31 @@ class _Tensor:
 
 def unsupported(repo: str, reason: str) -> UsageError:
     return UsageError(
-        f"rlm cannot run {repo}: {reason}. It converts only llama models with SmolLM2's tokenizer; "
+        f"rlm cannot run {repo}: {reason}. It converts only SmolLM3, and llama models with SmolLM2's tokenizer; "
         "for any other, name a GGUF file or a repository of them."
     )
 
 
-def describe(repo: str, config_file: Path, tokenizer_file: Path, tokenizer_config_file: Path) -> Description:
-    """Reads the DESCRIPTIONS, and refuses a model that this module would convert wrongly."""
-    config, tokenizer, chat = map(_read_json, (config_file, tokenizer_file, tokenizer_config_file))
-    if config.get("model_type") != "llama":
+def describe(repo: str, files: Mapping[str, Path]) -> Description:
+    """Reads the DESCRIPTIONS and any TEMPLATE, and refuses a model that this module would convert wrongly."""
+    config, tokenizer, chat = (_read_json(files[name]) for name in DESCRIPTIONS)
+    if config.get("model_type") not in _PRE_TOKENIZERS:
         raise unsupported(repo, f"its architecture is {config.get('model_type', 'not stated')}")
     if config.get("rope_scaling") or config.get("quantization_config"):
         raise unsupported(repo, "it uses rope scaling or quantised weights")
     steps = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])
-    if [step["type"] for step in steps] != ["Digits", "ByteLevel"]:
+    if [step["type"] for step in steps] != _PRE_TOKENIZERS[config["model_type"]][0]:
         raise unsupported(repo, "its tokenizer is of another kind")
-    if not isinstance(chat.get("chat_template"), str):
+    template = files[TEMPLATE].read_text("utf-8", "replace") if TEMPLATE in files else chat.get("chat_template")
+    if not isinstance(template, str):
         raise unsupported(repo, "it has no chat template")
-    return Description(repo, config, tokenizer, chat["chat_template"])
+    return Description(repo, config, tokenizer, _NO_THINKING + template)
 
 
 def write_gguf(model: Description, files: list[Path], target: Path, progress: Progress) -> None:
     tensors = [tensor for file in files for tensor in _list_tensors(file)]
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, model.config["num_hidden_layers"])
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, model.config["model_type"])
     _add_shape(writer, model.config)
     _add_tokenizer(writer, model)
     for tensor in tensors:
@@ -121,12 +128,12 @@ def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 def _add_tokenizer(writer: gguf.GGUFWriter, model: Description) -> None:
     bpe, added = model.tokenizer["model"], model.tokenizer["added_tokens"]
     known = {number: token for token, number in bpe["vocab"].items()} | {t["id"]: t["content"] for t in added}
-    control = {token["id"] for token in added if token["special"]}
+    kinds = {t["id"]: gguf.TokenType.CONTROL if t["special"] else gguf.TokenType.USER_DEFINED for t in added}
     numbers = range(model.config["vocab_size"])
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_PRE_TOKENIZERS[model.config["model_type"]][1])
     writer.add_token_list([known.get(number, f"[PAD{number}]") for number in numbers])
-    writer.add_token_types([gguf.TokenType.CONTROL if n in control else gguf.TokenType.NORMAL for n in numbers])
+    writer.add_token_types([kinds.get(number, gguf.TokenType.NORMAL) for number in numbers])
     writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in bpe["merges"]])
     writer.add_bos_token_id(model.config["bos_token_id"])
     ends = model.config["eos_token_id"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from rlm.errors import NotFoundError, RLMError, UsageError
-from rlm.models.local import Progress
+from rlm.pretrained import Progress
 from rlm.store.files import replace
 
 _QUANTISATIONS = ("q4_k_m", "q8_0", "q5_k_m", "q6_k", "q4_0")
@@ -55,9 +55,13 @@ def _kept(converted: Path, pointer: Path) -> Path | None:
 
 
 def _fetch(repo: str, converted: Path, pointer: Path, progress: Progress) -> Path:
-    from rlm.models.local import convert, hub
+    from rlm.models.local import convert
+    from rlm.pretrained import hub
 
-    names = hub.list_files(repo)
+    try:
+        names = hub.list_files(repo)
+    except hub.Unreachable as error:
+        raise RLMError(f"{error} Or use --model local:FILE.gguf, or set an API key.") from None
     if ready := choose_gguf(names):
         first, *_ = [hub.download(repo, name, progress) for name in ready]
         pointer.write_text(str(first.absolute()), "utf-8")
@@ -66,7 +70,8 @@ def _fetch(repo: str, converted: Path, pointer: Path, progress: Progress) -> Pat
     if not shards or not set(convert.DESCRIPTIONS) <= set(names):
         raise convert.unsupported(repo, "it holds neither GGUF files nor safetensors with a tokenizer")
     # The small files settle whether the large ones are worth downloading.
-    description = convert.describe(repo, *(hub.download(repo, name) for name in convert.DESCRIPTIONS))
+    small = [name for name in (*convert.DESCRIPTIONS, convert.TEMPLATE) if name in names]
+    description = convert.describe(repo, {name: hub.download(repo, name) for name in small})
     files = [hub.download(repo, name, progress) for name in shards]
     partial = converted.with_suffix(".partial")
     try:

@@ -37,7 +37,7 @@ class AgentFunctions:
         arguments: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         search = partial(asyncio.to_thread, self._corpus.search, **arguments)
         found = await self._run.journal.remembered(search, self._agent, "search", arguments)
-        self._run.note_hits(found["hits"])
+        self._run.note_search(found)
         return found
 
     @host_function()

@@ -184,7 +184,10 @@ class CodeRunner:
         """The current documents, and any other that the call names, such as a stored output."""
         current = request.session.corpus()
         others = {document.seq for document in request.named}.difference(current.seqs)
-        return Corpus(self._store, request.session.id, sorted({*current.seqs, *others})) if others else current
+        if not others:
+            return current
+        seqs = sorted({*current.seqs, *others})
+        return Corpus(self._store, request.session.id, seqs, settings=request.session.settings)
 
     def _project_folder(self) -> tuple[str | None, str]:
         """The project if commands are to see it, and a note if they are meant to but cannot."""

@@ -13,7 +13,11 @@ from huggingface_hub import constants, errors
 from huggingface_hub.utils.tqdm import tqdm
 
 from rlm.errors import NotFoundError, RLMError, UsageError
-from rlm.models.local import Progress
+from rlm.pretrained import Progress
+
+
+class Unreachable(RLMError):
+    """The hub gave no answer."""
 
 
 def list_files(repo: str) -> list[str]:
@@ -40,7 +44,7 @@ def _cached_files(repo: str) -> list[str]:
         return []
     snapshot = folder / "snapshots" / (folder / "refs/main").read_text("utf-8").strip()
     names = [path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*") if path.is_file()]
-    return names if any(name.endswith((".gguf", ".safetensors")) for name in names) else []
+    return names if any(name.endswith((".gguf", ".safetensors", ".onnx")) for name in names) else []
 
 
 def _reporting_bar(label: str, progress: Progress | None) -> type[tqdm]:
@@ -66,7 +70,7 @@ def _explained(repo: str) -> Iterator[None]:
         yield
     except errors.HFValidationError:
         raise UsageError(
-            f'"{repo}" names no model. Give local: a Hugging Face repository as OWNER/NAME, or the path of a GGUF file.'
+            f'"{repo}" names no model. Give a Hugging Face repository as OWNER/NAME, or the model\'s path.'
         ) from None
     except errors.GatedRepoError:
         raise UsageError(f"{repo} is gated. Accept its terms on huggingface.co, and set HF_TOKEN.") from None
@@ -88,7 +92,4 @@ def _failure(repo: str, error: Exception) -> RLMError:
             "Free some disk space, or set HF_HOME to a writable folder that has some."
         )
     cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
-    return RLMError(
-        f"Cannot download {repo} from {constants.ENDPOINT}: {cause}. "
-        "Check the network and try again, use --model local:FILE.gguf, or set an API key."
-    )
+    return Unreachable(f"Cannot download {repo} from {constants.ENDPOINT}: {cause}. Check the network and try again.")
