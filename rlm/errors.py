@@ -21,6 +21,14 @@ class StoreError(RLMError):
     """The store cannot be read or written."""
 
 
+class DiskFull(StoreError):
+    """The store's disk has no room for a write."""
+
+
+class InUse(RLMError):
+    """Something was not deleted, because a running job needs it."""
+
+
 class SandboxError(RLMError):
     """Code cannot be run in confinement on this machine."""
 

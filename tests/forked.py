@@ -11,8 +11,10 @@ from pathlib import Path
 
 
 @functools.cache
-def _parent():
-    process = subprocess.Popen([sys.executable, __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+def parent_process(wrapper=()):
+    """`wrapper` is a command that runs the rest of its arguments, such as in a namespace."""
+    command = [*wrapper, sys.executable, __file__]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     atexit.register(process.communicate)
     return process
 
@@ -30,7 +32,7 @@ def _run_afresh(arguments, folder, input, file_bytes):
     return subprocess.CompletedProcess(arguments, done.returncode, done.stdout.decode(), done.stderr.decode())
 
 
-def run_forked(arguments, folder, input, file_bytes):
+def run_forked(arguments, folder, input, file_bytes, wrapper=()):
     # Windows has no fork, and macOS's system libraries are not safe to use after one.
     if sys.platform != "linux":
         return _run_afresh(arguments, folder, input, file_bytes)
@@ -38,11 +40,11 @@ def run_forked(arguments, folder, input, file_bytes):
         Path(streams, "0").write_bytes(input)
         order = [arguments, str(folder), dict(os.environ), streams, file_bytes]
         try:
-            print(json.dumps(order), file=_parent().stdin, flush=True)
-            status = int(_parent().stdout.readline())
+            print(json.dumps(order), file=parent_process(wrapper).stdin, flush=True)
+            status = int(parent_process(wrapper).stdout.readline())
         except BaseException:
-            _parent().kill()
-            _parent.cache_clear()
+            parent_process(wrapper).kill()
+            parent_process.cache_clear()
             raise
         output, errors = (Path(streams, name).read_bytes().decode() for name in "12")
         return subprocess.CompletedProcess(arguments, status, output, errors)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
+from contextlib import ExitStack
 from typing import Any
 
 from rlm.api.options import StartOptions
@@ -28,10 +29,11 @@ async def load_sources(
     before: runs.RunRow | None,
     spec: RunSpec,
     progress: Progress,
+    starting: ExitStack,
 ) -> Corpus:
     """Loads the sources into the session `name`, or one kept for them, and notes in the spec what was left out."""
     located, filters = options.sources, options.filters
-    with world.filling(name or fingerprint(located, filters), named=bool(name)) as session:
+    with world.filling(name or fingerprint(located, filters), named=bool(name), starting=starting) as session:
         loaded = await asyncio.to_thread(session.load_located, located, filters, options.encoding, progress)
     held = _documents(session, loaded, before, whole_session=bool(name))
     if not any(document.chars for document in held):
@@ -44,14 +46,16 @@ async def load_sources(
     return Corpus(world.store, session.id, seqs, progress, settings=world.settings)
 
 
-async def store_items(world: Workspace, items: Iterable[Any], executor: Executor | None, progress: Progress) -> Corpus:
+async def store_items(
+    world: Workspace, items: Iterable[Any], executor: Executor | None, progress: Progress, starting: ExitStack
+) -> Corpus:
     """Stores Python values as JSON Lines, so that a map of them streams and can be resumed.
 
     `executor` consumes them: an iterable such as a database cursor belongs to its own thread.
     """
 
     def store() -> Corpus:
-        with world.filling(new_id("items:"), named=False) as session:
+        with world.filling(new_id("items:"), named=False, starting=starting) as session:
             staged = blobs.stage(world.store, (block.encode() for block in json_lines(items)))
             held = documents.add(world.store, session.id, [documents.Draft("items", staged)])
         return Corpus(world.store, session.id, [document.seq for document in held], progress)

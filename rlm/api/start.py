@@ -3,6 +3,7 @@
 import math
 import os
 from concurrent.futures import Executor
+from contextlib import ExitStack
 
 from rlm.api.corpus import load_sources, store_items
 from rlm.api.execute import claimed, execute, finished
@@ -26,7 +27,7 @@ _EARLIER_CELLS = 10
 
 async def start(options: StartOptions, executor: Executor | None = None) -> RunResult:
     """Starts a new run of any plan. `executor` runs the caller's own code: tools that are not async, and iterators."""
-    with opened(options) as (world, reporter):
+    with opened(options) as (world, reporter), ExitStack() as starting:
         store = world.store
         before = _followed(store, options)
         session = before.session if before else options.session
@@ -48,9 +49,9 @@ async def start(options: StartOptions, executor: Executor | None = None) -> RunR
         resources = await equip(world.settings, spec, models, options, reporter, executor)
 
         if options.items is None:
-            corpus = await load_sources(world, options, session, before, spec, reporter.progress)
+            corpus = await load_sources(world, options, session, before, spec, reporter.progress, starting)
         else:
-            corpus = await store_items(world, options.items, executor, reporter.progress)
+            corpus = await store_items(world, options.items, executor, reporter.progress, starting)
         proposal = Proposal(options.asked, spec, corpus, models, resources.prompts, options.dry_run)
         estimate = await resources.plan.prepare(proposal)
         if options.dry_run:
@@ -60,6 +61,7 @@ async def start(options: StartOptions, executor: Executor | None = None) -> RunR
         sessions.touch(store, corpus.session_id)
         run_id = runs.create(store, corpus.session_id, valid_text(options.asked), spec.model_dump_json(), corpus.seqs)
         with claimed(store, run_id):
+            starting.close()
             return await execute(store, runs.get(store, run_id), spec, resources, resumed=False)
 
 
@@ -69,7 +71,9 @@ async def resume(options: ResumeOptions, executor: Executor | None = None) -> Ru
         store = world.store
         run_id = runs.get(store, options.run_id).id
         with claimed(store, run_id):
-            row = runs.get(store, run_id)
+            # In a transaction, so that a deletion either has seen the claim or is over.
+            with store.transaction():
+                row = runs.get(store, run_id)
             spec = RunSpec.model_validate_json(row.setup)
             if options.answer_schema not in (None, spec.answer_schema):
                 raise UsageError(f"Run {run_id} was started with another schema. Pass the same one, or none.")

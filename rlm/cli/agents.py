@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from rlm.cli import options as o
-from rlm.cli.output import plural, say, say_json, table
+from rlm.cli.output import disk_size, plural, say, say_json, table
 from rlm.cli.world import opened
 
 AgentSession = Annotated[
@@ -66,6 +66,8 @@ def status(session: AgentSession = None, json: o.Json = False) -> None:
     }
     table(("", f"{'BYTES':>13}"), [(name, f"{size:13,}") for name, size in lines.items()])
     say(f"That is about {abs(found.net_saved_tokens_est):,} tokens {'lost' if found.net_saved_bytes < 0 else 'saved'}.")
+    share = f", of which this session has {disk_size(found.disk_bytes)}" if session else ""
+    say(f"The store takes {disk_size(found.store_bytes)} on disk{share}.")
 
 
 def gc(
@@ -74,20 +76,26 @@ def gc(
         float | None, Option(min=0, help="Then the oldest, down to this. Default: retention.max_mb.")
     ] = None,
     spare_recent: Annotated[bool, Option("--spare-recent", help="Keep the last day's, whatever their size.")] = False,
+    caches: Annotated[bool, Option("--caches", help="Remove every search index and cache.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
     json: o.Json = False,
 ) -> None:
-    """Expire captures and unnamed sessions, with their runs. Named sessions stay."""
+    """Free what is spare, then expire captures and unnamed sessions, with their runs. Named sessions stay."""
     from rlm.world.expiry import collect
 
     with opened() as world:
         kept = world.settings.retention
         days, max_mb = kept.days if days is None else days, kept.max_mb if max_mb is None else max_mb
-        result = collect(world, days=days, max_mb=max_mb, spare_recent=spare_recent, dry_run=dry_run)
+        result = collect(world, days=days, max_mb=max_mb, spare_recent=spare_recent, dry_run=dry_run, all_caches=caches)
     if json:
         return say_json(result)
-    counts = f"{plural(result.sessions, 'session')} and {plural(result.captures, 'capture')}"
-    say(f"{'Would remove' if dry_run else 'Removed'} {counts}: {result.freed_bytes / 2**20:,.1f} MB.")
+    spare = [plural(result.caches, "cache")] if result.caches else []
+    spare += [plural(result.versions, "old version")] if result.versions else []
+    spare += [f"{disk_size(result.leftover_bytes)} that interrupted work had left"] if result.leftover_bytes else []
+    counts = f"{', '.join([*spare, plural(result.sessions, 'session')])} and {plural(result.captures, 'capture')}"
+    say(f"{'Would remove' if dry_run else 'Removed'} {counts}: {disk_size(result.freed_bytes)}.")
+    for sentence in result.in_use:
+        say(sentence)
 
 
 def hook(host: Annotated[str, Argument(metavar="HOST")], event: Annotated[str, Argument(metavar="EVENT")]) -> None:

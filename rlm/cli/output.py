@@ -79,6 +79,14 @@ def amount(count: int) -> str:
     return str(count)
 
 
+def disk_size(size: int) -> str:
+    """Such as 1.2 MB."""
+    for unit, step in (("GB", 2**30), ("MB", 2**20)):
+        if size >= step:
+            return f"{size / step:,.1f} {unit}"
+    return f"{-(-size // 1024):,} KB"
+
+
 def dollars(cost: float | None) -> str:
     return "cost unknown" if cost is None else f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:.2f}"
 

@@ -17,6 +17,7 @@ from rlm.cli.meter import Meter
 from rlm.cli.output import (
     PARTIAL,
     amount,
+    disk_size,
     one_line,
     place,
     plural,
@@ -204,10 +205,19 @@ def sessions(json: o.Json = False) -> None:
     if not result.sessions:
         return tell("There are no sessions yet. rlm load and rlm run make them.")
     rows = [
-        (s.session_id, s.name or "-", f"{s.document_count:,}", amount(s.total_chars), when(s.created_at), s.status)
+        (
+            s.session_id,
+            s.name or "-",
+            f"{s.document_count:,}",
+            amount(s.total_chars),
+            disk_size(s.disk_bytes),
+            when(s.created_at),
+            s.status,
+        )
         for s in result.sessions
     ]
-    table(("SESSION", "NAME", "DOCUMENTS", "CHARACTERS", "CREATED (UTC)", "STATUS"), rows)
+    table(("SESSION", "NAME", "DOCUMENTS", "CHARACTERS", "ON DISK", "CREATED (UTC)", "STATUS"), rows)
+    tell(f"The store takes {disk_size(result.store_bytes)} on disk. Text that sessions share is stored once.")
 
 
 def delete(

@@ -26,7 +26,7 @@ from rlm.runs.events import Listener, Started
 from rlm.runs.journal import digest
 from rlm.runs.results import Status
 from rlm.runs.spec import Limits, RunSpec
-from rlm.store import documents
+from rlm.store import documents, jobs
 from rlm.world.scope import Scope
 from rlm.world.workspace import Workspace
 
@@ -69,9 +69,10 @@ async def evaluate(
                 reporter.warn("The prompts have changed since this eval began. To measure only the new, add --fresh.")
             state = EvalState(store, row.id)
             try:
-                cases = await asyncio.to_thread(questions.cases, world.by_id(row.id))
-                trials = Trials(store, row.id, state, limits, methods, cases, reporter)
-                stop = await _until_stopped(trials, options, on_result)
+                with jobs.working(store, row.id, "eval"):
+                    cases = await asyncio.to_thread(questions.cases, world.by_id(row.id))
+                    trials = Trials(store, row.id, state, limits, methods, cases, reporter)
+                    stop = await _until_stopped(trials, options, on_result)
             except RLMError:
                 if state.empty:
                     world.delete(row.id)

@@ -15,7 +15,7 @@ from rlm.install import requirements
 from rlm.install.checks import Check, Report
 from rlm.install.claude_checks import check_installs
 from rlm.install.host_checks import check_hosts
-from rlm.store import sessions
+from rlm.store import network, sessions
 from rlm.store.database import Store
 
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY")
@@ -67,6 +67,8 @@ def _store(settings: Settings) -> Check:
             store.close()
     except RLMError as error:
         return Check(name="store", status="broken", detail=str(error))
+    if warning := network.warning(store.folder):
+        return Check(name="store", status="warning", detail=warning)
     return Check(name="store", status="ok", detail=f"{settings.store_dir} can be written; sessions: {count:,}")
 
 

@@ -8,7 +8,7 @@ from rlm.runs.results import RunResult, Status, Usage
 from rlm.runs.spec import Limits, RunSpec
 from rlm.store import runs
 from rlm.store.database import Store
-from rlm.world.expiry import is_running
+from rlm.store.jobs import is_running
 from rlm.world.results import Result, timestamp
 
 State = Status | Literal["running", "interrupted"]

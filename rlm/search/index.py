@@ -14,7 +14,7 @@ from rlm.search.building import COMMIT_CHARS, Build, is_fault
 from rlm.search.inheriting import inherit
 from rlm.search.manifest import DISCARDED, Manifest
 from rlm.search.shards import open_shard
-from rlm.store import documents, sessions
+from rlm.store import documents, files, sessions
 from rlm.store.database import Store, new_id
 
 Progress = Callable[[str, int, int | None], None]
@@ -68,6 +68,12 @@ class Index:
         manifest = self.manifest()
         if not manifest.generation or any(seq <= manifest.newest for seq in seqs):
             self._discard("g*")
+
+    def clear(self) -> None:
+        """All but the lock, which a build may be about to take."""
+        for entry in files.entries(str(self._folder)):
+            if entry.is_dir():
+                self._discard(entry.name)
 
     def remove(self) -> None:
         self._discard("g*")

@@ -17,11 +17,3 @@ def keep(store: Store, run_id: str, answers: Iterable[tuple[bytes, object]]) -> 
     with store.transaction() as connection:
         rows = ((key, run_id, json.dumps(answer)) for key, answer in answers)
         connection.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", rows)
-
-
-def forget_session(store: Store, session_id: str) -> None:
-    """Answers quote the documents, so they go with the session that paid for them."""
-    with store.transaction() as connection:
-        if not connection.execute("SELECT 1 FROM runs WHERE session = ?", (session_id,)).fetchone():
-            return
-        connection.execute("DELETE FROM answers WHERE run IN (SELECT id FROM runs WHERE session = ?)", (session_id,))

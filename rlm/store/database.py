@@ -5,17 +5,23 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from rlm.config.home import make_private
-from rlm.errors import StoreError
+from rlm.errors import DiskFull, StoreError
+from rlm.store import files, reserve
 from rlm.store.leases import Leases
 from rlm.store.migrations import MIGRATIONS
 
 _WAL_BYTES = 16 * 2**20
 _CHECKPOINT_TRIES = 20
+# SQLite's shared memory for the log, which is a file.
+_OPENING_BYTES = 64 * 1024
+_TOP_UP_SECONDS = 5
+_EVERYTHING = 2**31 - 1
+_FIRST_STEP = 1024
 
 
 def new_id(prefix: str) -> str:
@@ -35,9 +41,12 @@ class Store:
         self.leases = Leases(self.folder)
         self._busy_timeout = busy_timeout
         self._connections: dict[int, tuple[sqlite3.Connection, threading.RLock]] = {}
+        self._alone = self._borrowed = False
+        self._making_room = 0
+        self._top_up_at = 0.0
         with self.explaining():
             make_private(self.folder)
-            self._migrate()
+        self._open()
 
     def path(self, *parts: str) -> str:
         return os.path.join(self.folder, *parts)
@@ -69,6 +78,8 @@ class Store:
                     connection.execute("COMMIT")
                 finally:
                     connection.rollback()
+            if time.monotonic() > self._top_up_at:
+                self._top_up()
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -80,45 +91,120 @@ class Store:
 
     def scrub(self) -> None:
         """Gives free pages back, and empties the log, which holds old copies of them."""
-        self._empty_log("PRAGMA incremental_vacuum;")
+
+        def step(most: int) -> bool:
+            self._empty_log(f"PRAGMA incremental_vacuum({most});")
+            return most < _EVERYTHING and bool(self.row("PRAGMA freelist_count")[0])
+
+        self.in_steps(step)
+
+    @contextmanager
+    def making_room(self) -> Iterator[None]:
+        """For a deletion. If the disk turns out to be full, the reserve is spent on it, and made again afterwards."""
+        self._making_room += 1
+        try:
+            yield
+        finally:
+            self._making_room -= 1
+            with suppress(StoreError):
+                self._top_up(eagerly=self._borrowed)
+
+    def in_steps(self, step: Callable[[int], bool]) -> None:
+        """Calls `step` while it says that work is left, with how much it may do: less each time the disk fills."""
+        most = _EVERYTHING
+        while True:
+            try:
+                if not step(most):
+                    return
+            except DiskFull:
+                if most == 1 or not self._making_room:
+                    raise
+                most = min(most // 2, _FIRST_STEP)
+                self._borrowed |= reserve.release(self.folder)
+            # The log is written from its start again once its pages are in the database.
+            with suppress(DiskFull):
+                self._empty_log("")
+
+    def require_room(self, size: int) -> None:
+        """For before a large write. Pages that fit in the log but not in the database too would stay in the way."""
+        with self.explaining():
+            if reserve.free_bytes(self.folder) < 2 * size + files.tree_bytes(self.path("world.db-wal")):
+                self._empty_log("")
+                if reserve.free_bytes(self.folder) < 2 * size:
+                    raise OSError(errno.ENOSPC, "no room")
 
     def bound_log(self) -> None:
         """For after large writes. While other processes keep writing, SQLite never gets to start its log afresh."""
         with self.explaining():
             if os.path.getsize(self.path("world.db-wal")) > _WAL_BYTES:
                 self._empty_log("")
+        self._top_up()
+
+    def _top_up(self, *, eagerly: bool = False) -> None:
+        if not self._making_room:
+            self._top_up_at = time.monotonic() + _TOP_UP_SECONDS
+            size = self.row("PRAGMA page_count")[0] * self.row("PRAGMA page_size")[0]
+            reserve.top_up(self.folder, size, eagerly=eagerly)
 
     def _empty_log(self, first: str) -> None:
         """Gives up if others stay in the way."""
         connection, in_use = self._connection()
         with self.explaining(), in_use:
             connection.executescript(f"{first} PRAGMA busy_timeout=250;")
-            # Another process's checkpoint makes this one fail at once.
-            for _ in range(_CHECKPOINT_TRIES):
-                if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                    break
-                time.sleep(0.02)
-            connection.execute(f"PRAGMA busy_timeout={int(self._busy_timeout * 1000)}")
+            try:
+                # Another process's checkpoint makes this one fail at once.
+                for _ in range(_CHECKPOINT_TRIES):
+                    if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                        break
+                    time.sleep(0.02)
+            finally:
+                connection.execute(f"PRAGMA busy_timeout={int(self._busy_timeout * 1000)}")
 
     def close(self) -> None:
+        self._disconnect()
+        self.leases.close()
+        if self._borrowed:
+            reserve.top_up(self.folder, files.tree_bytes(self.path("world.db")), eagerly=True)
+
+    def _disconnect(self) -> None:
         while self._connections:
             connection, in_use = self._connections.popitem()[1]
             with in_use:
                 connection.close()
-        self.leases.close()
+
+    def _open(self) -> None:
+        """On a full disk it spends the reserve, and after that does without shared memory, which locks others out."""
+        while True:
+            try:
+                with self.explaining():
+                    return self._migrate()
+            except DiskFull:
+                self._disconnect()
+                if reserve.release(self.folder, _OPENING_BYTES):
+                    self._borrowed = True
+                elif self._alone:
+                    raise
+                else:
+                    self._alone = True
 
     def _connection(self) -> "tuple[sqlite3.Connection, threading.RLock]":
         """This thread's connection, and a lock that keeps `close` off it: cancelled work can outlive its caller."""
-        thread = threading.get_ident()
+        thread = 0 if self._alone else threading.get_ident()
         entry = self._connections.get(thread)
         if entry is None:
             connection = sqlite3.connect(
                 self.path("world.db"), timeout=self._busy_timeout, isolation_level=None, check_same_thread=False
             )
-            connection.executescript(
-                "PRAGMA foreign_keys=ON; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON; PRAGMA cache_size=-16384; "
-                f"PRAGMA journal_size_limit={_WAL_BYTES};"
-            )
+            try:
+                if self._alone:
+                    connection.execute("PRAGMA locking_mode=EXCLUSIVE")
+                connection.executescript(
+                    "PRAGMA foreign_keys=ON; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON; "
+                    f"PRAGMA cache_size=-16384; PRAGMA journal_size_limit={_WAL_BYTES};"
+                )
+            except sqlite3.Error:
+                connection.close()
+                raise
             entry = self._connections[thread] = connection, threading.RLock()
         return entry
 
@@ -154,9 +240,11 @@ class Store:
         return version
 
     def _explain(self, error: Exception) -> StoreError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code == sqlite3.SQLITE_FULL or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            remedy = "the disk is full. Free some space (rlm delete removes a session), or move RLM_HOME"
+        exact = getattr(error, "sqlite_errorcode", 0)
+        code = exact & 0xFF
+        full = code == sqlite3.SQLITE_FULL or exact == sqlite3.SQLITE_IOERR_SHMSIZE
+        if full := full or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            remedy = "the disk is full. Free some space (rlm gc and rlm delete work on a full disk), or move RLM_HOME"
         elif code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             remedy = f"it is damaged ({error}). Restore it from a backup, or move the folder away to start afresh"
         elif code == sqlite3.SQLITE_BUSY:
@@ -164,7 +252,9 @@ class Store:
         else:
             cause = getattr(error, "strerror", None) or error
             remedy = f"{cause}. Check that the folder is writable and its disk is not full, or move RLM_HOME"
-        return StoreError(f"Cannot use the store at {self.folder}: {remedy}.")
+        # SQLite does not say when it was a quota that a write ran into.
+        kind = DiskFull if full or exact == sqlite3.SQLITE_IOERR_WRITE else StoreError
+        return kind(f"Cannot use the store at {self.folder}: {remedy}.")
 
 
 def _statements(script: str) -> Iterator[str]:

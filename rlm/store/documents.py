@@ -5,11 +5,11 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from rlm.errors import NotFoundError, UsageError
-from rlm.store import blobs
+from rlm.store import blobs, deleting
 from rlm.store.database import Store, new_id, valid_text
 
 _SELECT = (
@@ -150,11 +150,14 @@ def retire_lineage(store: Store, session_id: str, lineage: str) -> None:
     retire(store, session_id, [seq for (seq,) in store.rows(sql, (session_id, valid_text(lineage)))])
 
 
-def delete(store: Store, session_id: str, seqs: Iterable[int]) -> None:
-    """Their text stays on the disk until unused blobs are purged."""
-    with store.transaction() as connection:
-        connection.executemany("DELETE FROM documents WHERE seq = ?", [(seq,) for seq in seqs])
-        _revise(connection, session_id)
+def delete(store: Store, session_id: str, seqs: Iterable[int], check: Callable[[], None] = lambda: None) -> None:
+    """`check` may raise to refuse. Their text stays on the disk until unused blobs are purged."""
+
+    def first(connection: sqlite3.Connection) -> None:
+        check()
+        connection.execute("UPDATE sessions SET revision = revision + 1 WHERE id = ?", (session_id,))
+
+    deleting.delete_tree(store, "documents", "seq IN (SELECT value FROM json_each(?))", [json.dumps([*seqs])], first)
 
 
 def find(store: Store, doc_id: str) -> Document | None:
@@ -201,11 +204,9 @@ def capture_seqs(store: Store, session_id: str) -> list[int]:
     return [seq for (seq,) in rows]
 
 
-def holdings(store: Store) -> list[Any]:
-    """For every document: (seq, session, blob, size, when it was captured or None, whether its session has a name)."""
-    return store.rows(
-        f"SELECT d.seq, d.session, d.blob, b.size, CASE WHEN {_IS_CAPTURE} THEN d.created_at END, s.name IS NOT NULL "
-        "FROM documents d JOIN blobs b ON b.id = d.blob JOIN sessions s ON s.id = d.session"
+def capture_times(store: Store, session_id: str) -> dict[int, float]:
+    return dict(
+        store.rows(f"SELECT seq, created_at FROM documents d WHERE session = ? AND {_IS_CAPTURE}", (session_id,))
     )
 
 

@@ -74,7 +74,9 @@ class Leases:
             if self._owner:
                 (name, descriptor), self._owner = self._owner, None
                 os.close(descriptor)
-                release(os.path.join(self._folder, name))
+                for entry in files.entries(self._folder):
+                    if entry.name.startswith(name):
+                        release(entry.path)
 
     def _own(self) -> str:
         with self._lock:

@@ -4,18 +4,20 @@ import os
 import sqlite3
 
 from rlm.errors import StoreError
-from rlm.store import files, text_files
+from rlm.store import deleting, files, text_files
 from rlm.store.database import Store, valid_text
 
 _UNUSED = "NOT EXISTS (SELECT 1 FROM documents WHERE blob = blobs.id)"
+_NEEDED = (
+    "SELECT name, id, (SELECT coalesce(max(blobs.size), 0) FROM extents JOIN blobs ON blobs.id = blob "
+    f"WHERE file = files.id AND NOT {_UNUSED}) FROM files"
+)
 _HASH_CHARS = 64
 
 
 def purge_unused(store: Store) -> None:
     """Raises StoreError if another program keeps some of that text on the disk."""
-    with store.transaction() as connection:
-        _hand_on_bodies(connection)
-        deleted = connection.execute(f"DELETE FROM blobs WHERE {_UNUSED}").rowcount
+    deleted = deleting.delete_rows(store, "blobs", _UNUSED, (), _hand_on_bodies)
     held = trim_files(store)
     for path, digest in caches(store) if deleted else ():
         if not store.row("SELECT 1 FROM blobs WHERE hash = ?", (valid_text(digest),)):
@@ -30,20 +32,51 @@ def purge_unused(store: Store) -> None:
 
 def trim_files(store: Store) -> list[str]:
     """Cuts files back to their longest text, and removes those with none. Returns those that could not be removed."""
-    with store.transaction() as connection:
-        gone, shortened = _cut_back(store, connection)
-    # Files change only once their rows have changed for good.
+    with store.transaction():
+        # Before their rows, for which that makes room. A row whose file has gone is continued by no load.
+        empty = [text_files.path_of(store, file.name) for file in _overlong(store) if not file.size]
+        held = [path for path in empty if not files.remove(path)]
+    shortened: list[int] = []
+
+    def cut_back(most: int) -> bool:
+        with store.transaction() as connection:
+            overlong = _overlong(store)[:most]
+            for file in overlong:
+                if file.size:
+                    connection.execute("UPDATE files SET size = ? WHERE id = ?", (file.size, file.id))
+                    connection.execute("DELETE FROM checkpoints WHERE file = ? AND byte > ?", (file.id, file.size))
+                    shortened.append(file.id)
+                else:
+                    connection.execute("DELETE FROM files WHERE id = ?", (file.id,))
+        return len(overlong) == most
+
+    store.in_steps(cut_back)
+    # A file is shortened only once its row has been, for good.
     with store.transaction():
         for file_id in shortened:
             text_files.end_with_tail(store, file_id)
-    with store.explaining():
-        return [path for path in gone if not files.remove(path)]
+    return held
+
+
+def _overlong(store: Store) -> list[text_files.TextFile]:
+    """The files that hold more than their texts need, and that nobody has a lease on, each with the size it needs."""
+    leased = store.leases.held()
+    rows = store.rows(
+        "SELECT id, name, (SELECT coalesce(max(size), 0) FROM extents WHERE file = id) AS needed FROM files "
+        "WHERE needed != size"
+    )
+    found = map(text_files.TextFile._make, rows)
+    return [file for file in found if not _is_leased(file.id, leased)]
 
 
 def caches(store: Store) -> list[tuple[str, str]]:
     """The path of each file or folder that was made from one text and can be made again, with that text's hash."""
     kinds = files.entries(store.path("cache"))
-    return [(entry.path, entry.name[:_HASH_CHARS]) for kind in kinds for entry in files.entries(kind.path)]
+    return [(entry.path, cache_hash(entry.path)) for kind in kinds for entry in files.entries(kind.path)]
+
+
+def cache_hash(path: str) -> str:
+    return os.path.basename(path)[:_HASH_CHARS]
 
 
 def _hand_on_bodies(connection: sqlite3.Connection) -> None:
@@ -59,37 +92,29 @@ def _hand_on_bodies(connection: sqlite3.Connection) -> None:
         connection.execute("UPDATE bodies SET base = ? WHERE base = ?", (heir, base))
 
 
-def _cut_back(store: Store, connection: sqlite3.Connection) -> tuple[list[str], list[int]]:
-    """Makes each file's row end with its longest text. Returns the paths that have none, and the ids of the others."""
-    gone, shortened = [], []
-    leased = store.leases.held()
-    rows = connection.execute(
-        "SELECT id, name, (SELECT max(size) FROM extents WHERE file = id) AS needed FROM files WHERE needed IS NOT size"
-    )
-    for file_id, name, needed in rows.fetchall():
-        if text_files.growing(file_id) in leased or text_files.shown(file_id) in leased:
-            continue
-        if needed is None:
-            connection.execute("DELETE FROM files WHERE id = ?", (file_id,))
-            gone.append(text_files.path_of(store, name))
-        else:
-            connection.execute("UPDATE files SET size = ? WHERE id = ?", (needed, file_id))
-            connection.execute("DELETE FROM checkpoints WHERE file = ? AND byte > ?", (file_id, needed))
-            shortened.append(file_id)
-    return gone, shortened
-
-
 def sweep(store: Store, *, dry_run: bool) -> int:
-    """Removes the files that a killed or failed load or deletion left behind, and returns their bytes."""
+    """Removes the files that killed loads and deletions left. Returns their bytes, with what a purge will free."""
     with store.explaining():
         freed = sum(map(files.tree_bytes, store.leases.abandoned()))
         if not dry_run:
             store.leases.sweep()
-        for folder in files.entries(store.path("blobs")):
-            # Under the lock, since a load moves a file into place before its row is committed.
-            with store.transaction():
-                for entry in files.entries(folder.path):
-                    if not store.row("SELECT 1 FROM files WHERE name = ?", (valid_text(entry.name),)):
-                        size = os.path.getsize(entry.path)
-                        freed += size if dry_run or files.remove(entry.path) else 0
+    # Under the lock, since a load moves a file into place before its row is committed.
+    with store.transaction():
+        leased = store.leases.held()
+        known = {name: rest for name, *rest in store.rows(_NEEDED)}
+        for entry in (entry for folder in files.entries(store.path("blobs")) for entry in files.entries(folder.path)):
+            size = files.tree_bytes(entry.path)
+            if entry.name not in known:
+                freed += size if dry_run or files.remove(entry.path) else 0
+                continue
+            file_id, needed = known[entry.name]
+            if size > needed and not _is_leased(file_id, leased):
+                freed += size - needed
+                if not dry_run:
+                    text_files.end_with_tail(store, file_id)
+        freed += int(store.row(f"SELECT total(length(body)) FROM bodies JOIN blobs ON id = blob WHERE {_UNUSED}")[0])
     return freed
+
+
+def _is_leased(file_id: int, leased: set[str]) -> bool:
+    return text_files.growing(file_id) in leased or text_files.shown(file_id) in leased

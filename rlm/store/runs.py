@@ -126,18 +126,16 @@ def finish(store: Store, run_id: str, status: str, result: str, seconds: float) 
     _write(store, "UPDATE runs SET status = ?, result = ?, seconds = ? WHERE id = ?", (status, result, seconds, run_id))
 
 
-def unfinished(store: Store, session_id: str) -> list[str]:
-    return [
-        run_id for (run_id,) in store.rows("SELECT id FROM runs WHERE session = ? AND status IS NULL", (session_id,))
-    ]
+def of_session(store: Store, session_id: str) -> list[str]:
+    return [run_id for (run_id,) in store.rows("SELECT id FROM runs WHERE session = ?", (session_id,))]
 
 
 def lock_path(store: Store, run_id: str) -> str:
     return store.path("locks", run_id)
 
 
-def remove_locks(store: Store, session_id: str) -> None:
-    for (run_id,) in store.rows("SELECT id FROM runs WHERE session = ?", (session_id,)):
+def remove_locks(store: Store, run_ids: Iterable[str]) -> None:
+    for run_id in run_ids:
         with suppress(OSError):
             os.unlink(lock_path(store, run_id))
 

@@ -2,9 +2,11 @@
 
 import json
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from rlm.errors import NotFoundError, did_you_mean
+from rlm.store import deleting
 from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import require_open
 
@@ -112,6 +114,9 @@ def touch(store: Store, session_id: str) -> None:
         connection.execute("UPDATE sessions SET used_at = ? WHERE id = ?", (time.time(), session_id))
 
 
-def delete(store: Store, session_id: str) -> None:
-    with store.transaction() as connection:
-        connection.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
+def delete(store: Store, session_id: str, check: Callable[[], None]) -> None:
+    """`check` may raise to refuse. The map's answers quote the documents, so they go with the runs that paid."""
+    if store.row("SELECT 1 FROM runs WHERE session = ?", (session_id,)):
+        paid = "run IN (SELECT id FROM runs WHERE session = ?)"
+        deleting.delete_rows(store, "answers", paid, [session_id], lambda _: check())
+    deleting.delete_tree(store, "sessions", "id = ?", [session_id], lambda _: check())

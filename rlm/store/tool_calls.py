@@ -5,21 +5,26 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from rlm.errors import DiskFull
 from rlm.store.database import Store, valid_text
 
 _PAGE = 1000
 
 
 def charge(store: Store, session_id: str, most: int | None) -> bool:
-    """Takes one call from the budget, if there is one. A single statement, so no two processes take the last."""
-    with store.transaction() as connection:
-        return bool(
-            connection.execute(
-                "UPDATE sessions SET tool_calls = tool_calls + 1, used_at = ?1 "
-                "WHERE id = ?2 AND (?3 IS NULL OR tool_calls < ?3)",
-                (time.time(), session_id, most),
-            ).rowcount
-        )
+    """Takes one call from the budget, if there is one. A single statement, so no two processes take the last.
+
+    On a full disk the call goes uncounted, so that reading still works.
+    """
+    sql = (
+        "UPDATE sessions SET tool_calls = tool_calls + 1, used_at = ?1 "
+        "WHERE id = ?2 AND (?3 IS NULL OR tool_calls < ?3)"
+    )
+    try:
+        with store.transaction() as connection:
+            return bool(connection.execute(sql, (time.time(), session_id, most)).rowcount)
+    except DiskFull:
+        return True
 
 
 def record(store: Store, session_id: str, entry: dict[str, Any]) -> None:

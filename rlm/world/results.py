@@ -146,11 +146,15 @@ class SessionEntry(Result):
     created_at: str
     document_count: int
     total_chars: int
+    disk_bytes: int
+    """Its text with all versions, its index, caches and runs. Text that sessions share counts for each."""
 
 
 class SessionList(Page):
     sessions: list[SessionEntry]
     total: int
+    store_bytes: int
+    """What the whole store takes on disk."""
 
 
 class Created(Reply):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from rlm.store import documents, tool_calls
+from rlm.store import documents, sizes, tool_calls
 from rlm.store.database import Store
 from rlm.store.hook_state import HookState
 from rlm.store.sessions import SessionRow
@@ -26,6 +26,10 @@ class Status(Result):
     """Every reply of rlm's tools and of its commands that read, and what the host's tools gave of a digested output."""
     net_saved_bytes: int
     net_saved_tokens_est: int
+    disk_bytes: int
+    """What these sessions take: their text, indexes and records."""
+    store_bytes: int
+    """What the whole store takes."""
 
 
 def status(store: Store, rows: Iterable[SessionRow], *, alone: bool) -> Status:
@@ -54,4 +58,6 @@ def status(store: Store, rows: Iterable[SessionRow], *, alone: bool) -> Status:
         read_back_bytes=read_back,
         net_saved_bytes=net,
         net_saved_tokens_est=estimate_tokens(net),
+        disk_bytes=sum(sizes.by_session(store, ids).values()),
+        store_bytes=sizes.whole(store),
     )

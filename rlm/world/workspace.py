@@ -3,9 +3,9 @@
 import os
 import shutil
 import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, ValidationError
@@ -14,7 +14,7 @@ from rlm.config.settings import ModelHints, Section, explain, load_settings
 from rlm.errors import NotFoundError, RLMError, UsageError
 from rlm.search.background import Background
 from rlm.search.index import Index
-from rlm.store import answers, batches, documents, purging, runs, sessions, tool_calls
+from rlm.store import batches, documents, jobs, purging, runs, sessions, sizes, tool_calls
 from rlm.store.database import Store
 from rlm.store.hook_state import HookState
 from rlm.world.results import Created, Deleted, SessionEntry, SessionList, timestamp
@@ -74,8 +74,9 @@ class Workspace:
 
     def sessions(self, limit: int | None = None, offset: int = 0) -> SessionList:
         """Most recently used first."""
-        entries = []
-        for row in sessions.every(self.store, limit, offset):
+        entries, rows = [], sessions.every(self.store, limit, offset)
+        taken = sizes.by_session(self.store, [row.id for row in rows])
+        for row in rows:
             count, chars, _ = documents.totals(self.store, row.id)
             entries.append(
                 SessionEntry(
@@ -85,31 +86,43 @@ class Workspace:
                     created_at=timestamp(row.created_at),
                     document_count=count,
                     total_chars=chars,
+                    disk_bytes=taken[row.id],
                 )
             )
-        return SessionList(sessions=entries, total=sessions.count(self.store))
+        return SessionList(sessions=entries, total=sessions.count(self.store), store_bytes=sizes.whole(self.store))
 
     def delete(self, name: str, *, force: bool = False) -> Deleted:
         """Deletes a session with its runs, or one document. Text that nothing else holds leaves the disk.
 
-        Without `force`, it is refused if a run needs it to collect a batch.
+        It is refused while a job uses it and, without `force`, if a run needs it to collect a batch.
         """
-        waiting = [] if force else batches.uncollected(self.store)
-        if document := documents.find(self.store, name):
-            _spare(name, (run for run, *_ in waiting if document.seq in runs.document_seqs(self.store, run)))
-            self.background.stop(document.session)
-            documents.delete(self.store, document.session, [document.seq])
-            Index(self.store, document.session).purge([document.seq])
+        with self.store.making_room():
+            waiting = [] if force else batches.uncollected(self.store)
+            document = documents.find(self.store, name)
+            deleted = self._delete_document(document, waiting) if document else self._delete_named(name, waiting)
             purging.purge_unused(self.store)
-            return Deleted(kind="document", id=document.id, documents=1)
+            return deleted
+
+    def _delete_document(self, document: documents.Document, waiting: list[Any]) -> Deleted:
+        _spare(document.id, (run for run, *_ in waiting if document.seq in runs.document_seqs(self.store, run)))
+        check = partial(jobs.require_idle, self.store, document.id, document.session, [document.seq])
+        check()
+        self.background.stop(document.session)
+        index = Index(self.store, document.session)
+        # Before, which makes room on a full disk, and after, as a search may have built it again.
+        index.purge([document.seq])
+        documents.delete(self.store, document.session, [document.seq], check)
+        index.purge([document.seq])
+        return Deleted(kind="document", id=document.id, documents=1)
+
+    def _delete_named(self, name: str, waiting: list[Any]) -> Deleted:
         try:
             session = sessions.get(self.store, name)
         except NotFoundError as error:
             raise NotFoundError(f"{error} No document has that id either.") from None
         _spare(name, (run for run, held, _ in waiting if held == session.id))
         count = documents.totals(self.store, session.id)[0]
-        self.delete_session(session.id)
-        purging.purge_unused(self.store)
+        self.delete_session(session.id, partial(jobs.require_idle, self.store, name, session.id))
         return Deleted(kind="session", id=session.id, documents=count)
 
     def by_id(self, session_id: str) -> Scope:
@@ -123,16 +136,21 @@ class Workspace:
                 del self._sessions[next(iter(self._sessions))]
             return session
 
-    def delete_session(self, session_id: str) -> None:
+    def delete_session(self, session_id: str, check: Callable[[], None]) -> None:
+        """`check` may raise to refuse. It is called again in the transaction that deletes."""
+        check()
+        alias, run_ids = sessions.get(self.store, session_id).alias, runs.of_session(self.store, session_id)
         self.background.stop(session_id)
-        if alias := sessions.get(self.store, session_id).alias:
-            shutil.rmtree(HookState(self.store.folder, alias).folder, ignore_errors=True)
-        runs.remove_locks(self.store, session_id)
-        answers.forget_session(self.store, session_id)
-        sessions.delete(self.store, session_id)
         # First, as it may have the index's files mapped.
         self._sessions.pop(session_id, None)
-        Index(self.store, session_id).remove()
+        index = Index(self.store, session_id)
+        # Before, which makes room on a full disk, and after, as a search may have built it again.
+        index.clear()
+        sessions.delete(self.store, session_id, check)
+        index.remove()
+        runs.remove_locks(self.store, run_ids)
+        if alias:
+            shutil.rmtree(HookState(self.store.folder, alias).folder, ignore_errors=True)
 
     def session_for(self, alias: str) -> Scope:
         """An unnamed session that rlm keeps for a purpose, such as a set of paths. It lives on, so it has no budget."""
@@ -157,16 +175,25 @@ class Workspace:
         return Created(session_id=row.id, created_at=timestamp(row.created_at), config=row.config)
 
     @contextmanager
-    def filling(self, reference: str, *, named: bool = True) -> Iterator[Scope]:
-        """A session to load into. If it has to be created and then gets nothing, it is not left behind."""
-        existed = sessions.find(self.store, reference)
-        session = self.session(reference) if named else self.session_for(reference)
-        try:
-            yield session
-        finally:
-            with suppress(RLMError):
-                if not existed and not documents.current_seqs(self.store, session.id):
-                    self.delete(session.id)
+    def filling(self, reference: str, *, named: bool = True, starting: ExitStack | None = None) -> Iterator[Scope]:
+        """A session to load into. If it has to be created and then gets nothing, it is not left behind.
+
+        For a run, it stays safe from deletion until `starting` is closed.
+        """
+        with ExitStack() as working:
+            with self.store.transaction():
+                existed = sessions.find(self.store, reference)
+                session = self.session(reference) if named else self.session_for(reference)
+                working.enter_context(jobs.working(self.store, session.id, "start" if starting else "load"))
+            try:
+                yield session
+            finally:
+                with suppress(RLMError):
+                    if not existed and not documents.current_seqs(self.store, session.id):
+                        working.close()
+                        self.delete(session.id)
+            if starting:
+                starting.enter_context(working.pop_all())
 
     def session_config(self, given: Mapping[str, Any] | None) -> dict[str, Any]:
         defaults = {

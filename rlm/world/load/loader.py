@@ -6,6 +6,7 @@ import stat
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,7 +19,7 @@ from rlm.ingest.pipes import open_pipe, pipe_reader
 from rlm.ingest.reading import MEMBER_MARK, Formatted, Left, Part, Reader, Stream, discard
 from rlm.ingest.skips import GAPS, Skip
 from rlm.search.index import Progress
-from rlm.store import archives, blobs, documents
+from rlm.store import archives, blobs, documents, jobs, network
 from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import Document, Draft
 from rlm.world.load.sources import STDIN, Loaded, Text
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 _BATCH_DOCUMENTS = 5000
 _BATCH_BYTES = 8 * 2**20
+_ROW_BYTES = 1024
 _BLOCK = 2**20
 _STDIN = "stdin"
 _FILES_PER_TICK = 64
@@ -67,11 +69,13 @@ class Loader:
         """The archives that were read, with the sources of their members."""
         self._ended: dict[str, str | None] = {}
         """Those that were read to their end, with their stamps."""
+        self._working = ExitStack()
         self._pipes = {_STDIN}
         self._newest = documents.newest_seq(store)
         self._pending_bytes = self._done = 0
 
     def __enter__(self) -> Self:
+        self._working.enter_context(jobs.working(self._store, self._session_id, "load"))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -79,6 +83,7 @@ class Loader:
             self._extractions.close()
         for draft in self._drafts.values():
             draft.text.discard()
+        self._working.close()
 
     @cached_property
     def _known(self) -> dict[str | None, Document]:
@@ -128,7 +133,8 @@ class Loader:
             if '"gaps"' in document.details_json
             for gap in document.details["gaps"]
         ]
-        return Loaded(loaded, skipped, sum(document.seq <= self._newest for document in loaded))
+        unchanged = sum(document.seq <= self._newest for document in loaded)
+        return Loaded(loaded, skipped, unchanged, network.first_warning(self._store.folder) if loaded else None)
 
     def text(self, text: Text, *, versioned: bool) -> None:
         body = valid_text(text.body)
@@ -332,6 +338,7 @@ class Loader:
 
     def _flush(self) -> None:
         if self._drafts:
+            self._store.require_room(sum(len(draft.text.body) + _ROW_BYTES for draft in self._drafts.values()))
             added = documents.add(self._store, self._session_id, list(self._drafts.values()))
             self._loaded.update(zip(self._drafts, added, strict=True))
             self._drafts, self._pending_bytes = {}, 0

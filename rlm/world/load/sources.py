@@ -66,6 +66,7 @@ class Loaded:
     documents: list[Document]
     skipped: list[Skipped]
     unchanged: int
+    store_warning: str | None = None
 
     @property
     def errors(self) -> list[str]:
@@ -77,6 +78,7 @@ class Loaded:
         found = [f"{doc.source}: {'; '.join(doc.details['warnings'])[:300]}" for doc in noted[:_WARNINGS_SHOWN]]
         if len(noted) > _WARNINGS_SHOWN:
             found.append(f"{len(noted) - _WARNINGS_SHOWN:,} more documents have such notes.")
+        found += [self.store_warning] if self.store_warning else []
         damaged = [document for document in self.documents if '"replaced"' in document.details_json]
         if not damaged:
             return found

@@ -1,0 +1,128 @@
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.forked import parent_process, run_forked
+from tests.small_disk import fill, mounting
+
+LOG = "".join(f"line {number} served\n" for number in range(20_000))
+
+
+class Disk:
+    def __init__(self, folder):
+        self.folder, self._wrapper = folder, mounting(folder, 24)
+        self.cli(["--version"], folder.parent)
+        self.inside = Path(f"/proc/{parent_process(self._wrapper).pid}/root{folder}")
+
+    def cli(self, arguments, folder, input=b""):
+        return run_forked(list(map(str, arguments)), folder, input, None, self._wrapper)
+
+    def fill(self, leaving=0):
+        fill(self.inside / "filler", leaving)
+
+    @property
+    def free(self):
+        return shutil.disk_usage(self.inside).free
+
+
+@pytest.fixture(scope="module")
+def mounted(tmp_path_factory):
+    return Disk(tmp_path_factory.mktemp("disk"))
+
+
+@pytest.fixture
+def disk(mounted, monkeypatch):
+    monkeypatch.setenv("RLM_HOME", str(mounted.folder / "home"))
+    yield mounted
+    shutil.rmtree(mounted.inside / "home", ignore_errors=True)
+    (mounted.inside / "filler").unlink(missing_ok=True)
+
+
+@pytest.fixture
+def cli(disk, tmp_path):
+    def run(*arguments, status=0, input=b""):
+        done = disk.cli(arguments, tmp_path, input)
+        assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
+        return done
+
+    (tmp_path / "app.log").write_text(LOG)
+    return run
+
+
+def small_files(folder, count):
+    """Their text is stored in the database, so deleting it takes as much room in SQLite's log."""
+    folder.mkdir()
+    for number in range(count):
+        (folder / f"{number}.txt").write_text(f"{number} " * 12_000)
+    return folder
+
+
+@pytest.mark.parametrize("with_reserve", [True, False])
+def test_reading_works_with_no_space_left(disk, cli, with_reserve):
+    doc_id = json.loads(cli("load", "app.log", "-s", "s", "--json").stdout)["loaded"][0]["doc_id"]
+    cli("search", "served", "-s", "s")
+    if not with_reserve:
+        (disk.inside / "home/world/reserve").unlink()
+    for arguments, expected in [
+        (["peek", doc_id, "--lines", "7"], "line 6 served"),
+        (["search", "19999", "-s", "s"], "line 19999 served"),
+        (["search", "e 42 ", "-s", "s", "--method", "literal"], "line 42 served"),
+        (["sessions"], "active"),
+        (["status"], "on disk"),
+        (["runs"], ""),
+    ]:
+        disk.fill()
+        assert expected in cli(*arguments).stdout
+
+
+def test_deleting_works_with_no_space_left_however_much_there_is_to_delete(disk, cli, tmp_path):
+    cli("load", "app.log", "-s", "kept")
+    cli("load", small_files(tmp_path / "many", 200), "-s", "large")
+    disk.fill()
+    cli("delete", "large")
+    assert disk.free > 7 * 2**20
+    assert "line 5 served" in cli("search", "e 5 ", "-s", "kept", "--method", "literal").stdout
+    disk.fill()
+    cli("delete", "kept")
+    assert disk.free > len(LOG)
+
+
+def test_a_load_that_fills_the_disk_can_be_deleted_or_finished(disk, cli, tmp_path):
+    cli("load", "app.log", "-s", "s")
+    (tmp_path / "app.log").write_text(LOG * 5)
+    disk.fill(leaving=2**20)
+    for source in ("app.log", small_files(tmp_path / "many", 60)):
+        assert "disk is full" in cli("load", source, "-s", "s", status=1).stderr
+        assert disk.free > 2**20 - 8192
+    (disk.inside / "filler").unlink()
+    assert "100,000 lines" in cli("load", "app.log", "-s", "s").stdout
+    disk.fill()
+    cli("delete", "s")
+
+
+def test_gc_on_a_full_disk_frees_the_indexes_and_then_what_it_is_told_to(disk, cli):
+    cli("capture", input=LOG.upper().encode())
+    cli("load", "app.log", "-s", "s")
+    cli("search", "served", "-s", "s")
+    disk.fill()
+    assert "Removed 1 cache, 0 sessions and 0 captures" in cli("gc").stdout
+    disk.fill()
+    assert "1 capture" in cli("gc", "--max-mb", "0").stdout
+    assert disk.free > len(LOG)
+
+
+@pytest.mark.parametrize("leaving", [0, 200_000])
+@pytest.mark.parametrize("text", ["short\n", LOG * 3], ids=["short", "long"])
+def test_capture_passes_on_what_it_cannot_store(disk, cli, tmp_path, leaving, text):
+    cli("sessions")
+    disk.fill(leaving)
+    (tmp_path / "out").write_text(text)
+    done = cli(
+        "capture", "--", sys.executable, "-S", "-c", "print(open('out').read(), end=''); raise SystemExit(3)", status=3
+    )
+    if "stored as doc_id" not in done.stdout:
+        assert done.stdout == text and "disk is full" in done.stderr
+        assert cli("capture", input=text.encode()).stdout.startswith(text)
