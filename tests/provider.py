@@ -4,11 +4,14 @@ import asyncio
 import contextlib
 import inspect
 import json
+import re
 import socket
 import threading
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
+
+from tests import provider_formats as formats
 
 Api = Literal["anthropic", "openai"]
 
@@ -25,6 +28,12 @@ class Seen:
     body: dict[str, Any]
     raw: bytes
     headers: dict[str, str]
+    target: str = ""
+    """The path and the query."""
+
+    @property
+    def effort(self) -> str | None:
+        return self.body.get("reasoning_effort") or self.body.get("output_config", {}).get("effort")
 
     @property
     def prompt(self) -> str:
@@ -38,10 +47,21 @@ class Seen:
 @dataclass
 class Say:
     text: str | None
-    stop: Literal["end", "length", "refusal"] = "end"
+    stop: str | None = "end"
+    """`end`, `length` or `refusal`, or any other stop reason as it is to be sent."""
     usage: tuple[int, int] | Literal["auto"] | None = "auto"
     """Input and output tokens. With None the reply has no usage, but is still billed as with "auto"."""
     delay: float = 0
+    thinking: int = 0
+    """Tokens of thinking before the text. They count against the output limit, and cut the reply if that is too low."""
+    category: str | None = None
+    """That of a refusal."""
+    tool_input: Any = None
+    """The arguments of a native tool call, which follows the text."""
+    breaks: Literal["drop", "end", "overloaded", "stall"] | None = None
+    """How a stream breaks off half way: it loses its connection, just ends, sends an error or goes silent."""
+    pace: float = 0
+    """Seconds between a stream's events."""
 
 
 @dataclass
@@ -64,6 +84,13 @@ class Raw:
 
 
 @dataclass
+class _Stream:
+    events: list[bytes]
+    content_type: str
+    say: Say
+
+
+@dataclass
 class Drop:
     """Closes the connection with no reply."""
 
@@ -73,9 +100,9 @@ class Drop:
 Action = str | Say | Refuse | Raw | Drop | type[Drop]
 Script = Callable[[Seen], Action | Awaitable[Action]]
 
-_STOPS = {
-    "anthropic": {"end": "end_turn", "length": "max_tokens", "refusal": "refusal"},
-    "openai": {"end": "stop", "length": "length", "refusal": "content_filter"},
+_PATHS: dict[Api, str] = {
+    "anthropic": r"(/anthropic)?/v1/messages|/model/.+/invoke(-with-response-stream)?|/v1/projects/.+:\w*[rR]awPredict",
+    "openai": r"(/v1|/v1beta/openai|/openai/v1|/openai/deployments/[^/]+|/v1/projects/.+/openapi)?/chat/completions",
 }
 _ANTHROPIC_ERRORS = {
     401: "authentication_error",
@@ -97,6 +124,10 @@ class Provider:
 
     def __init__(self, script: Script = lambda seen: "ok", keep: bool = True) -> None:
         self.script = script
+        self.streams = True
+        """If not, a request to stream gets a whole reply all the same."""
+        self.window: int | None = None
+        """The input tokens to which a longer prompt is cut, without a word."""
         self.url = ""
         self.requests: list[Seen] = []
         self.billed: list[tuple[str, int, int]] = []
@@ -148,14 +179,19 @@ class Provider:
                 reply = await self._answer(*first.split()[:2], headers, raw)
                 if reply is None:
                     return
-                writer.write(_http(reply))
+                if isinstance(reply, _Stream):
+                    if not await _send_stream(reply, reader, writer):
+                        return
+                else:
+                    writer.write(_http(reply))
                 await writer.drain()
 
-    async def _answer(self, method: str, target: str, headers: dict[str, str], raw: bytes) -> Raw | None:
+    async def _answer(self, method: str, target: str, headers: dict[str, str], raw: bytes) -> Raw | _Stream | None:
         path = target.partition("?")[0]
-        if path not in ("/v1/messages", "/v1/chat/completions", "/chat/completions"):
+        api = next((api for api, pattern in _PATHS.items() if re.fullmatch(pattern, path)), None)
+        if api is None:
             return Raw(b"Not Found", 404)
-        seen = _read("anthropic" if path == "/v1/messages" else "openai", headers, raw)
+        seen = replace(_read(api, headers, raw), target=target)
         if self._keep:
             self.requests.append(seen)
         self.count += 1
@@ -187,16 +223,20 @@ class Provider:
             return Refuse(400, f"The script raised {error!r}")
         return action
 
-    def _reply(self, seen: Seen, action: Say | Refuse | Raw | Drop) -> Raw | None:
+    def _reply(self, seen: Seen, action: Say | Refuse | Raw | Drop) -> Raw | _Stream | None:
         if isinstance(action, Refuse):
             return _refusal(seen.api, action)
         if isinstance(action, Say):
-            usage = action.usage if isinstance(action.usage, tuple) else _estimate(seen, action.text or "")
+            say = _within_limit(action, seen.max_tokens)
+            usage = say.usage if isinstance(say.usage, tuple) else _estimate(seen, say, self.window)
             self.billed.append((seen.model, *usage))
-            body = (_message if seen.api == "anthropic" else _completion)(seen, action, *usage)
-            if action.usage is None:
+            body = (formats.message if seen.api == "anthropic" else formats.completion)(seen.model, say, *usage)
+            if say.usage is None:
                 del body["usage"]
-            return Raw(body)
+            on_bedrock = seen.target.endswith("response-stream")
+            if self.streams and (seen.body.get("stream") or on_bedrock):
+                return _as_stream(seen, say, body, on_bedrock)
+            return None if say.breaks else Raw(body)
         return action if isinstance(action, Raw) else None
 
 
@@ -207,48 +247,59 @@ def _read(api: Api, headers: dict[str, str], raw: bytes) -> Seen:
     if messages and messages[0]["role"] in ("system", "developer"):
         system = messages.pop(0)["content"]
     limit = body.get("max_completion_tokens") or body.get("max_tokens", 0)
-    return Seen(api, body["model"], system, messages, limit, body, raw, headers)
+    return Seen(api, body.get("model", ""), system, messages, limit, body, raw, headers)
 
 
 def _text(content: str | list[dict[str, str]]) -> str:
     return content if isinstance(content, str) else "".join(block.get("text", "") for block in content)
 
 
-def _estimate(seen: Seen, text: str) -> tuple[int, int]:
-    def tokens(text: str) -> int:
-        return max(1, len(text.encode(errors="surrogatepass")) // 4)
-
-    prompt = seen.system + "".join(message["content"] for message in seen.messages)
-    return tokens(prompt), min(tokens(text), seen.max_tokens or tokens(text))
+def _tokens(text: str) -> int:
+    return max(1, len(text.encode(errors="surrogatepass")) // 4)
 
 
-def _message(seen: Seen, say: Say, input_tokens: int, output_tokens: int) -> dict[str, Any]:
-    return {
-        "id": "msg_1",
-        "type": "message",
-        "role": "assistant",
-        "model": seen.model,
-        "content": [] if say.text is None else [{"type": "text", "text": say.text}],
-        "stop_reason": _STOPS["anthropic"][say.stop],
-        "stop_sequence": None,
-        "usage": {"input_tokens": input_tokens, "output_tokens": output_tokens},
-    }
+def _within_limit(say: Say, limit: int) -> Say:
+    if not say.thinking or say.thinking + _tokens(say.text or "") <= limit:
+        return say
+    thinking = min(say.thinking, limit)
+    return replace(say, text=(say.text or "")[: 4 * (limit - thinking)] or None, stop="length", thinking=thinking)
 
 
-def _completion(seen: Seen, say: Say, input_tokens: int, output_tokens: int) -> dict[str, Any]:
-    message = {"role": "assistant", "content": say.text}
-    return {
-        "id": "chatcmpl-1",
-        "object": "chat.completion",
-        "created": 0,
-        "model": seen.model,
-        "choices": [{"index": 0, "message": message, "finish_reason": _STOPS["openai"][say.stop]}],
-        "usage": {
-            "prompt_tokens": input_tokens,
-            "completion_tokens": output_tokens,
-            "total_tokens": input_tokens + output_tokens,
-        },
-    }
+def _estimate(seen: Seen, say: Say, window: int | None) -> tuple[int, int]:
+    prompt = _tokens(seen.system + "".join(message["content"] for message in seen.messages))
+    output = 0 if say.category and say.text is None else _tokens(say.text or "") + say.thinking
+    return min(prompt, window or prompt), min(output, seen.max_tokens or output)
+
+
+def _as_stream(seen: Seen, say: Say, body: dict[str, Any], on_bedrock: bool) -> _Stream:
+    if seen.api == "anthropic":
+        events = formats.message_events(body)
+    else:
+        events = formats.completion_events(body, seen.body.get("stream_options", {}).get("include_usage"))
+    if say.breaks:
+        events = events[: max(1, len(events) // 2)]
+    if say.breaks == "overloaded":
+        events.append(_refusal(seen.api, Refuse(529, "Overloaded", "server_is_overloaded")).body)
+    if on_bedrock:
+        return _Stream(list(map(formats.aws_frame, events)), "application/vnd.amazon.eventstream", say)
+    return _Stream(list(map(formats.server_sent, events)), "text/event-stream", say)
+
+
+async def _send_stream(stream: _Stream, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bool:
+    """Returns whether the connection may be used again."""
+    writer.write(f"HTTP/1.1 200 Scripted\r\ncontent-type: {stream.content_type}\r\n".encode())
+    writer.write(b"transfer-encoding: chunked\r\n\r\n")
+    for event in stream.events:
+        writer.write(b"%x\r\n%s\r\n" % (len(event), event))
+        if stream.say.pace:
+            await asyncio.sleep(stream.say.pace)
+            await writer.drain()
+    if stream.say.breaks == "stall":
+        await reader.read()
+    if stream.say.breaks in ("drop", "stall"):
+        return False
+    writer.write(b"0\r\n\r\n")
+    return True
 
 
 def _refusal(api: Api, refuse: Refuse) -> Raw:

@@ -23,6 +23,14 @@ class ModelHints(Section):
     bulk_model: str | None = Field(default=None, max_length=500)
 
 
+class EffortSettings(Section):
+    """How hard each tier's model thinks."""
+
+    root: Literal["low", "medium", "high"] | None = None
+    subcall: Literal["low", "medium", "high"] | None = None
+    bulk: Literal["low", "medium", "high"] | None = None
+
+
 class ProviderSettings(Section):
     """An endpoint that speaks one of the two APIs."""
 
@@ -41,6 +49,9 @@ class ModelSettings(Section):
     cache_write_price: float | None = Field(default=None, ge=0)
     context_window: int | None = Field(default=None, ge=512)
     max_output_tokens: int | None = Field(default=None, ge=1)
+    thinks: bool | None = None
+    stream: bool = True
+    silence_seconds: float | None = Field(default=None, gt=0)
     params: dict[str, Any] = {}
 
 
@@ -101,6 +112,7 @@ class Settings(Section):
 
     data_dir: Path | None = None
     model_hints: ModelHints = ModelHints()
+    effort: EffortSettings = EffortSettings()
     providers: dict[str, ProviderSettings] = {}
     models: dict[str, ModelSettings] = {}
     search: SearchSettings = SearchSettings()

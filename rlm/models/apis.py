@@ -15,6 +15,10 @@ class Capabilities:
     """The most calls that it should have at once, if that is not for the user to say."""
     pack: int = 25
     """How many of a map's items go into one call, unless the user says."""
+    effort: bool = True
+    """Whether it may be told how hard to think."""
+    silence_seconds: float = 600
+    """How long a stream may bring nothing before the call counts as lost."""
     batch: bool = False
     """Whether its API has a batch queue."""
     cluster: bool = True
@@ -34,13 +38,17 @@ class Api:
 
 APIS = {
     "anthropic": Api(
-        "rlm.models.anthropic:connect", Capabilities(batch=True), "rlm.models.batches.anthropic:AnthropicQueue"
+        "rlm.models.anthropic:connect",
+        Capabilities(batch=True, silence_seconds=180),
+        "rlm.models.batches.anthropic:AnthropicQueue",
     ),
+    # Unlike Anthropic's API, this one sends nothing at all while a model thinks.
     "openai": Api("rlm.models.openai:connect", Capabilities(batch=True), "rlm.models.batches.openai:OpenAIQueue"),
     # A local model shares this machine's cores, so calls at once only slow each other.
     "local": Api(
-        "rlm.models.local.client:start", Capabilities(grammar=True, write_code=False, most_concurrent=1, pack=1)
+        "rlm.models.local.client:start",
+        Capabilities(grammar=True, write_code=False, most_concurrent=1, pack=1, effort=False),
     ),
     # With one item to a call, a user's function need not know how a pack is written.
-    "python": Api("rlm.models.custom:connect", Capabilities(pack=1, cluster=False)),
+    "python": Api("rlm.models.custom:connect", Capabilities(pack=1, effort=False, cluster=False)),
 }

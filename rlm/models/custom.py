@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from rlm.config.settings import ModelSettings, explain
 from rlm.errors import UsageError
+from rlm.models.apis import APIS
 from rlm.models.prices import FREE, override
 from rlm.models.protocol import BYTES_PER_TOKEN, Connection, Model, ModelError, OnText, Reply, Request, Tokens
 from rlm.models.spec import ModelSpec
@@ -97,6 +98,7 @@ def describe(model: Model, stored_name: str | None = None) -> ModelSpec:
         max_output_tokens=given.max_output_tokens or min(_MAX_OUTPUT, window // 4),
         params={},
         prices=override(FREE, given, write_markup=1),
+        can=APIS[PROVIDER].can,
         model=model,
     )
 

@@ -1,18 +1,23 @@
 """What a call costs, from the bundled price table and the user's overrides."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from rlm.config.settings import ModelSettings
 from rlm.models.protocol import Tokens
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelPrice
+    from genai_prices.types import ModelInfo, ModelPrice
 
 _MILLION = 1_000_000
 _PRICED_PARAMS = ("service_tier", "speed")
+# Models that the table lacks, each with one that it has, and that the vendor sells at the same price and window.
+_PRICED_ALIKE = {r"(claude-(?:opus|sonnet)-5[-.])6\b": r"\g<1>5", r"claude-mythos-5\b": "claude-fable-5"}
+# OpenAI keeps 128,000 tokens of these windows for output, whatever the output limit.
+_INPUT_LIMITS = {1_050_000: 922_000, 400_000: 272_000}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +53,14 @@ class Prices:
         # `cost` adds its terms in another order, so it may round a few last bits higher.
         return highest / _MILLION * (1 + 1e-14)
 
+    def times(self, factor: float) -> "Prices":
+        return Prices(
+            tuple(
+                Rates(r.input * factor, r.output * factor, r.cache_read * factor, r.cache_write * factor, r.above)
+                for r in self.tiers
+            )
+        )
+
     def _reached(self, input_tokens: int) -> list[Rates]:
         return [rates for rates in self.tiers if input_tokens > rates.above]
 
@@ -64,16 +77,33 @@ class Listing:
 
 
 def look_up(provider: str, model_id: str, params: Mapping[str, Any], *, batch: bool = False) -> Listing:
-    """Today's entry for a model, at the service tier that `params` asks for."""
-    # The bundled data, not genai-prices' snapshot, which a host program may have set to refresh from the network.
-    from genai_prices.data import providers
-
-    model = next(entry for entry in providers if entry.id == provider).find_model(model_id.lower())
+    """Today's entry for a model, at the service tier that `params` asks for. `provider` is the table's name for it."""
+    model = _find(provider, model_id.lower())
     if model is None:
         return Listing()
     variant = {name: str(params[name]) for name in _PRICED_PARAMS if name in params}
     variant |= {"processing": "batch"} if batch else {}
-    return Listing(_extract(model.get_prices(datetime.now(UTC), variant)), model.context_window)
+    # A price that changes with the hour is taken at its peak, since a run may last into that.
+    now = datetime.now(UTC)
+    day = [model.get_prices(now + timedelta(hours=hours), variant) for hours in range(24)]
+    priced = filter(None, map(_extract, {id(price): price for price in day}.values()))
+    peak = max(priced, key=lambda prices: prices.worst(1, 1), default=None)
+    return Listing(peak, _INPUT_LIMITS.get(model.context_window or 0, model.context_window))
+
+
+def _find(provider: str, model_id: str) -> "ModelInfo | None":
+    # The bundled data, not genai-prices' snapshot, which a host program may have set to refresh from the network.
+    from genai_prices.data import providers
+
+    table = next(entry for entry in providers if entry.id == provider)
+    twins = (re.sub(pattern, twin, model_id) for pattern, twin in _PRICED_ALIKE.items())
+    found = (table.find_model(name, all_providers=providers) for name in dict.fromkeys((model_id, *twins)))
+    model = next(filter(None, found), None)
+    vendor, _, bare = model_id.partition("/")
+    if model is None and provider == "openrouter" and vendor in ("anthropic", "openai", "google") and ":" not in bare:
+        # OpenRouter charges what the vendor does, and the table may know a new model only there.
+        return _find(vendor, bare)
+    return model
 
 
 def _extract(price: "ModelPrice") -> Prices | None:

@@ -1,7 +1,7 @@
 """What the engine asks of a model, and the ways in which that fails."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from rlm.errors import RLMError
@@ -9,14 +9,26 @@ from rlm.errors import RLMError
 Tier = Literal["root", "subcall", "bulk"]
 TIERS: tuple[Tier, ...] = ("root", "subcall", "bulk")
 
+Effort = Literal["low", "medium", "high"]
+
 BYTES_PER_TOKEN = 3.5
 """An estimate, for fitting a window. No limit on spending rests on it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Thought:
+    """A reply's thinking, in the form in which its provider wants it back on later turns."""
+
+    blocks: str
+    """As JSON."""
+    tokens: int
 
 
 @dataclass(frozen=True, slots=True)
 class Message:
     role: Literal["user", "assistant"]
     content: str
+    thought: Thought | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +45,12 @@ class Request:
     """A GBNF grammar for the reply. Only a local model obeys it."""
     cache: bool = False
     """Whether the next request will repeat this one as its prefix."""
+    cache_system: bool = False
+    """Whether other requests will have the same system prompt."""
+    code: bool = False
+    """Whether the reply is a turn in a REPL, whose code will be run."""
+    effort: Effort | None = None
+    """How hard to think. None leaves that to the model."""
 
     def __post_init__(self) -> None:
         given: object = self.messages
@@ -58,6 +76,8 @@ class Tokens:
     output: int
     cache_read: int = 0
     cache_write: int = 0
+    thinking: int = 0
+    """The part of the output that was thinking."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +89,15 @@ class Reply:
     """Why it ends: it is whole, it was cut at the output limit, or the model declined."""
     tokens: Tokens | None = None
     """None where the provider reported no usage."""
+    refusal: str = ""
+    """The category of a refusal, and its explanation, where the provider gives them."""
+    thought: Thought | None = field(default=None, repr=False)
+
+    @property
+    def refused(self) -> str:
+        """A refusal in words."""
+        reason = " ".join(self.refusal.split())[:300].rstrip(".")
+        return f"refused to answer ({reason})" if reason else "refused to answer"
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,13 +106,15 @@ class Delta:
 
     text: str
     thinking: bool = False
+    tokens: Tokens | None = None
+    """The input, from a provider that reports it at the start."""
 
 
 OnText = Callable[[Delta], None]
 
 
 Fault = Literal[
-    "throttled",  # 429 or 529: slow down, then try again
+    "throttled",  # a rate limit or an overload: slow down, then try again
     "transient",  # a server error, a timeout or a dropped connection: try again
     "unreachable",  # no connection was made: try again
     "too_long",  # the prompt does not fit the window
@@ -103,6 +134,16 @@ class ModelError(RLMError):
         """The HTTP status of a refusal."""
         self.billed = billed
         """Whether the provider may have charged for it: the request left, and no refusal came back."""
+        self.tokens: Tokens | None = None
+        """What it was charged for, if the provider said."""
+        self.detail = ""
+        """The provider's own words."""
+        self.request_id: str | None = None
+
+    @property
+    def with_id(self) -> str:
+        """The message and the id that the provider's support asks for. `str` has none, so that like errors group."""
+        return f"{self} Request id: {self.request_id}" if self.request_id else str(self)
 
 
 @runtime_checkable

@@ -19,6 +19,8 @@ SDKS = ("anthropic", "openai")
 FREE = {"input_price": 0, "output_price": 0}
 RECORD = "python -m tests.cassettes.record"
 _DIFF_LINES = 40
+# A cassette holds each reply as one object, which reads and diffs as text.
+_WHOLE = {"stream": False}
 # A replay connects to nothing, so it has no use for this machine's proxies, or for the time its certificates take.
 _NO_CONNECTIONS = {"NO_PROXY": "*", "no_proxy": "*", "SSL_CERT_FILE": "", "SSL_CERT_DIR": ""}
 
@@ -53,7 +55,7 @@ def play(case, model, settings, folder, root_url, through):
     home.mkdir(parents=True, exist_ok=True)
     config = {
         "providers": {"scripted": {"api": model.partition(":")[0], "base_url": f"{root_url}/v1"}},
-        "models": {model: settings, "scripted-root": {**FREE, "context_window": 32_768}},
+        "models": {model: {**settings, **_WHOLE}, "scripted-root": {**FREE, "context_window": 32_768, **_WHOLE}},
     }
     (home / "config.yaml").write_text(json.dumps(config))
 

@@ -17,8 +17,9 @@ from rlm.api.execute import RunError
 from rlm.config.settings import Settings, load_settings
 from rlm.errors import RLMError, UsageError
 from rlm.ingest.workers import python_command
-from rlm.models.catalog import read_key, resolve
+from rlm.models.catalog import resolve
 from rlm.models.local import DEFAULT_MODEL
+from rlm.models.providers import read_variable
 from rlm.runs.events import Called
 from tests.cassettes.cases import CASES, SCRIPTED_ROOT
 from tests.cassettes.playing import CASSETTES, FREE, SDKS, Stale, endpoint, play, read_scores, replay, use_cassette
@@ -86,7 +87,7 @@ def hosted_models(names):
     for spec in specs:
         if spec.provider not in SDKS or sum(other.provider == spec.provider for other in specs) > 1:
             raise UsageError("--hosted takes one anthropic:MODEL, one openai:MODEL, or one of each.")
-        if not read_key(spec.api_key_env):
+        if not read_variable(spec.api_key_env):
             raise UsageError(f"{spec.name} needs a key, and {spec.api_key_env} is not set.")
         if spec.prices is None:
             raise UsageError(f"{spec.name} has no known price, so --max-cost cannot be kept. Name another model.")
@@ -115,7 +116,7 @@ def _record_case(case, scores, purse, path, folder):
         score = play(case, scores["model"], scores["settings"], folder / "live", root.url, purse.run)
     if not len(cassette):
         raise RLMError(f"{scores['model']} gave no reply in the {case} case.")
-    key = read_key(resolve(scores["model"], Settings()).api_key_env)
+    key = read_variable(resolve(scores["model"], Settings()).api_key_env)
     # A placeholder such as "none" is no secret, and could be any word.
     if found := leaks(path.read_text("utf-8"), [key] if len(key) >= 8 else []):
         raise RLMError(f"The {case} cassette would hold {found[0]}, in a prompt or in the model's own words.")

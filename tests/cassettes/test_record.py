@@ -57,7 +57,7 @@ def indiscreet(seen):
         body["usage"] = {"prompt_tokens": 9, "completion_tokens": 9}
     else:
         body = {"content": [{"type": "thinking", "signature": "sealed"}, {"type": "text", "text": label(seen)}]}
-        body["usage"] = {"input_tokens": 9, "output_tokens": 9}
+        body |= {"stop_reason": "end_turn", "usage": {"input_tokens": 9, "output_tokens": 9}}
     return Raw(gzip.compress(json.dumps(body | FIELDS).encode()), 200, {**HEADERS, "content-encoding": "gzip"})
 
 

@@ -9,7 +9,7 @@ import yaml
 
 from rlm.config.settings import Settings
 from rlm.errors import UsageError
-from rlm.models.catalog import DEFAULTS, VENDORS, choose_models, price_hint, resolve
+from rlm.models.catalog import DEFAULTS, choose_models, price_hint, resolve
 from rlm.models.local import DEFAULT_MODEL
 from rlm.models.protocol import TIERS, Tokens
 
@@ -165,6 +165,6 @@ def test_the_price_hint_prices_the_model_when_pasted():
 def test_choosing_a_local_model_imports_no_sdk_and_no_price_table():
     code = (
         "import sys, rlm.models.connect; from rlm.models.catalog import Settings, choose_models;"
-        f"choose_models(Settings()); print({{'genai_prices', *{list(VENDORS)}}} & set(sys.modules))"
+        f"choose_models(Settings()); print({{'genai_prices', *{list(DEFAULTS)}}} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

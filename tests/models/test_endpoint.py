@@ -81,7 +81,6 @@ def test_a_conversation_goes_out_and_its_reply_comes_back_in_silence(provider, a
     [
         (Say(None), Reply("", "end", Tokens(3, 1))),
         (Say("Cut", "length"), Reply("Cut", "length", Tokens(3, 1))),
-        (Say(None, "refusal"), Reply("", "refusal", Tokens(3, 1))),
         (Say("x", usage=None), Reply("x", "end", None)),
         (Say("x", usage=(0, 0)), Reply("x", "end", None)),
         (Say("a\ud83db😀"), Reply("a\ufffdb😀", "end", Tokens(3, 2))),
@@ -107,7 +106,7 @@ def test_openai_refusals_cached_tokens_and_hidden_reasoning_are_read(provider):
     details = {"cached_tokens": 20, "cache_write_tokens": 300}
     usage = {"prompt_tokens": 321, "completion_tokens": 4, "total_tokens": 330, "prompt_tokens_details": details}
     body = {"choices": [{"message": {"content": None, "refusal": "No"}, "finish_reason": "stop"}], "usage": usage}
-    assert answer(provider, "openai", Raw(body)) == Reply("No", "refusal", Tokens(321, 9, 20, 300))
+    assert answer(provider, "openai", Raw(body)) == Reply("No", "refusal", Tokens(321, 9, 20, 300, 5), "No")
 
 
 def test_caching_marks_the_system_prompt_and_the_latest_message(provider):
@@ -126,6 +125,7 @@ def test_params_are_sent_but_cannot_raise_the_cost(provider, api):
     params = {"temperature": 0, "n": 4, "stream": True, "max_tokens": 999, "extra_body": {"n_predict": -1, "top_k": 3}}
     ask(f"{api}:m", Request(HELLO, max_tokens=50), models={"m": {"params": {**params, "max_completion_tokens": 999}}})
     body = provider.requests[0].body
+    assert body.pop("stream") and body.pop("stream_options", True)
     assert body == {"model": "m", "messages": body["messages"], "max_tokens": 50, "temperature": 0, "top_k": 3}
 
 
@@ -208,7 +208,19 @@ def test_only_a_local_model_is_sent_the_grammar(provider):
     ("action", "fault", "billed", "says"),
     [
         (Refuse(401), "fatal", False, "_API_KEY"),
-        (Refuse(403), "fatal", False, "key was refused"),
+        (Refuse(403, "Your API key does not have permission"), "fatal", False, "key was refused"),
+        (Refuse(403, 'm requires moderation. Your input was flagged for "violence"'), "rejected", False, "filter"),
+        (Refuse(403, "Input token count must be less than the context length"), "too_long", False, "Send less"),
+        (Raw(b"<html>Blocked</html>", 403), "rejected", False, "If every request is, the key was refused"),
+        (Refuse(503, code="server_is_overloaded"), "throttled", False, "HTTP 503"),
+        (Refuse(503, "The model is overloaded"), "throttled", False, "HTTP 503"),
+        (Say("Half", "abort"), "transient", True, 'its stop reason is "abort"'),
+        (Say("{}", "schema_enforcement_failed"), "transient", True, "may not be whole"),
+        (Say("Half", None), "transient", True, "reply"),
+        (Say("Let me see", tool_input={"code": "1"}), "transient", True, 'its stop reason is "tool_'),
+        (Say("Half a reply", breaks="drop"), "transient", True, "ended with no reply"),
+        (Say("Half a reply", breaks="end"), "transient", True, "ended before the reply did"),
+        (Say("Half a reply", breaks="overloaded"), "throttled", True, "Overloaded"),
         (Refuse(404), "fatal", False, "no such model"),
         (Refuse(429, code="insufficient_quota"), "fatal", False, "Add credit"),
         (Refuse(429, code="enforced_spend_limit_reached"), "fatal", False, "Add credit"),
@@ -247,6 +259,12 @@ def test_each_failure_has_its_fault_and_one_line_after_one_attempt(provider, api
         ({"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}, 0),
         ({"retry-after": "soon"}, None),
         ({"retry-after": "inf"}, None),
+        ({"x-ratelimit-remaining-tokens": "0", "x-ratelimit-reset-tokens": "1s500ms"}, 1.5),
+        ({"x-ratelimit-remaining-tokens": "9", "x-ratelimit-reset-tokens": "1s"}, None),
+        (
+            {"anthropic-ratelimit-requests-remaining": "0", "anthropic-ratelimit-requests-reset": "2999-01-01T00:00Z"},
+            60,
+        ),
         ({}, None),
     ],
 )

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import httpx2
 
-from rlm.models.endpoint import ABOUT_SCHEMA, EndpointModel
+from rlm.models.endpoint import EndpointModel, about_schema
 from rlm.models.protocol import ModelError, Reply, Request
 from rlm.models.wire import decode, dig, encode
 
@@ -102,9 +102,10 @@ class Queue(ABC):
         try:
             return self._model.interpret(httpx2.Response(status, content=encode(body)))
         except ModelError as error:
-            if error.fault == "rejected" and ABOUT_SCHEMA.search(str(error)):
-                self._schemas, error.fault = False, "transient"
-            elif error.fault == "throttled" or (error.fault == "rejected" and self._model.mend(str(error))):
+            mended = error.fault == "rejected" and self._model.mend(error.detail)
+            if error.fault == "rejected" and about_schema(error) and "effort" not in error.detail:
+                self._schemas, mended = False, True
+            if mended or error.fault == "throttled":
                 error.fault = "transient"
             return error
 

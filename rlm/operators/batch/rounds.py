@@ -9,7 +9,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 
 from rlm.engine.context import RunContext
-from rlm.models.catalog import is_vendor_address
 from rlm.models.connect import open_queue
 from rlm.models.protocol import Reply, Request, Tier
 from rlm.operators.batch.collect import Collector
@@ -34,8 +33,7 @@ class Rounds:
         self._tiers = [
             tier
             for tier in run.tiers
-            if (spec := run.models[tier]).provider == run.models["bulk"].provider
-            or is_vendor_address(spec.api, spec.base_url)
+            if (spec := run.models[tier]).provider == run.models["bulk"].provider or spec.at_vendor
         ]
 
     def history(self, key: bytes) -> list[Asked] | str:
