@@ -20,8 +20,9 @@ from rlm.plans.base import Plan, PlanResult
 from rlm.runs.budget import Budget, LimitReached, Stopped, doubled_past
 from rlm.runs.citations import Citations
 from rlm.runs.events import Finished, Ready
+from rlm.runs.files import delivered
 from rlm.runs.journal import Journal, outstanding, usage
-from rlm.runs.results import RunResult, Status
+from rlm.runs.results import RunResult, Status, Unchecked
 from rlm.runs.schema import ClassSchema
 from rlm.runs.spec import RunSpec
 from rlm.store import runs
@@ -93,7 +94,7 @@ async def execute(store: Store, row: runs.RunRow, spec: RunSpec, resources: Reso
             journal=journal,
             caller=Caller(resources.models, models, budget, journal, reporter),
             toolbox=Toolbox(resources.tools, journal, resources.executor),
-            citations=Citations(corpus),
+            citations=Citations(corpus, journal),
             reporter=reporter,
         )
         stack.callback(asyncio.create_task(_heartbeat(store, run)).cancel)
@@ -195,14 +196,16 @@ def _result(
 ) -> RunResult:
     used = usage(store, row.id, run.journal.replayed)
     citations = run.citations.all if status != "failed" else []
+    unchecked: list[Unchecked] = []
     if status == "partial" and answer is None and row.result:
         earlier = RunResult.model_validate_json(row.result)
         if earlier.answer is not None:
-            answer, citations = earlier.answer, earlier.citations
+            answer, citations, unchecked = earlier.answer, earlier.citations, earlier.unchecked
             run.warn("The run stopped before it had a new answer, so this is the one from before it was resumed.")
     if used.lost:
         run.warn(f"{used.lost:,} of the calls got no reply. They may be billed, so they count at their worst case.")
-    for warning in outstanding(store, row.id):
+    files, warnings = delivered(store, row.session, row.id, run.spec.out_dir)
+    for warning in (*outstanding(store, row.id), *warnings):
         run.warn(warning)
     return RunResult(
         run_id=row.id,
@@ -217,6 +220,8 @@ def _result(
         warnings=list(run.reporter.warnings),
         skipped=run.spec.skipped,
         citations=citations,
+        unchecked=unchecked,
+        files=files,
         coverage=run.counter.coverage,
         usage=used,
     )

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 from rlm.config.settings import Settings
@@ -14,12 +15,16 @@ from rlm.engine.tools import Toolbox
 from rlm.models.catalog import ModelSpec
 from rlm.models.protocol import Reply, Request, Tier
 from rlm.runs.budget import Budget, Stopped
+from rlm.runs.checking.checker import Checker, Doubt
+from rlm.runs.checking.evidence import Evidence
+from rlm.runs.checking.typed import Literals
 from rlm.runs.citations import Citations
 from rlm.runs.journal import Journal
-from rlm.runs.results import Coverage
+from rlm.runs.results import Citation, Coverage
 from rlm.runs.spec import RunSpec
 from rlm.store import runs
 from rlm.world.corpus import Corpus, Hit, Hits
+from rlm.world.saving import RunFiles
 
 ROOT = "root"
 
@@ -116,7 +121,11 @@ class RunContext:
     )
     """A pool for each depth: a parent holds its sandbox while it waits, so one shared pool could deadlock."""
 
+    files: RunFiles = field(init=False)
+
     def __post_init__(self) -> None:
+        followed = self.spec.earlier[-1].run_id if self.spec.earlier else None
+        self.files = RunFiles(self.corpus.store, self.corpus.session_id, self.id, followed)
         runs.record_start(self.corpus.store, self.id, self.budget.limits.model_dump_json())
 
     def reached(self, limit: Stopped) -> None:
@@ -150,3 +159,20 @@ class RunContext:
             self.warn(warning)
         for hit in found["hits"]:
             self.journal.reads.add("found", self.corpus.document(hit["doc_id"]), hit["start"], hit["end"])
+
+    async def check(
+        self,
+        agent: str,
+        answer: Any,
+        evidence: Evidence,
+        literals: Literals | None = None,
+        citations: list[Citation] | None = None,
+    ) -> list[Doubt]:
+        """What does not check in an answer. It is journalled, as a resumed run knows of more reads and files."""
+
+        def compute() -> list[Doubt]:
+            cited = self.citations.all if citations is None else citations
+            return Checker(self.corpus, self.journal.reads, cited, self.files.kept, evidence).check(answer, literals)
+
+        found = await self.journal.remembered(partial(asyncio.to_thread, compute), agent, "check", answer)
+        return list(map(Doubt._make, found))

@@ -1,6 +1,7 @@
 """The scan plan: read every chunk on the bulk tier, and merge the notes in a tree on the subcall tier."""
 
 import asyncio
+import itertools
 import json
 import math
 import os
@@ -12,7 +13,6 @@ from typing import Any
 
 from rlm.engine.caller import BYTES_PER_TOKEN, Purpose
 from rlm.engine.context import ROOT, RunContext
-from rlm.errors import UsageError
 from rlm.models.protocol import Message, ModelError, Request, Tier
 from rlm.operators.apply import apply
 from rlm.operators.instruction import Instruction, parse_json
@@ -23,12 +23,17 @@ from rlm.operators.packing import Packing, size
 from rlm.operators.task import Answer
 from rlm.plans.base import Plan, PlanResult
 from rlm.runs.budget import Spend, Stopped, worst
-from rlm.runs.excerpts import head_and_tail
+from rlm.runs.checking.evidence import Evidence
+from rlm.runs.checking.numbers import values
+from rlm.runs.citations import named_by
+from rlm.runs.excerpts import as_text, head_and_tail
 from rlm.runs.journal import Replayed
 from rlm.runs.quotes import find_quote
+from rlm.runs.results import Citation
 from rlm.runs.schema import closed, conform, embedded
 from rlm.runs.spec import RunSpec
 from rlm.search.passages import cut
+from rlm.search.scan import Place
 
 NOT_FOUND = "not found"
 
@@ -92,13 +97,13 @@ class ScanPlan(Plan):
         return ("subcall", "bulk")
 
     async def run(self, run: RunContext) -> PlanResult:
-        return PlanResult(await _scan(run))
+        return await _scan(run)
 
 
 PLAN = ScanPlan()
 
 
-async def _scan(run: RunContext) -> Any:
+async def _scan(run: RunContext) -> PlanResult:
     spec = run.models["subcall"]
     room = min(_MERGE_BYTES, int(spec.context_window * BYTES_PER_TOKEN * 0.5))
     # Merging must still be possible when reading has used up the rest.
@@ -110,14 +115,43 @@ async def _scan(run: RunContext) -> Any:
     if coverage.failed and not coverage.ok:
         raise run.limit or Stopped("provider", f"No chunk could be read. {run.counter.causes.most_common(1)[0][0]}")
     if not findings and not run.schema:
-        return NOT_FOUND
+        return PlanResult(NOT_FOUND)
     run.salvage = [{"place": finding.place, "notes": finding.notes} for finding in findings]
+    # What a merge writes is no evidence, or one could invent a number for the next to repeat.
+    evidence = Evidence(run.question, [f"{coverage.ok} {coverage.items}", _totals(findings)])
+    evidence.seen += (f"{finding.place}\n{finding.notes}" for finding in findings)
+    evidence.seen += (quote.text for finding in findings for quote in finding.quotes)
     last = await merge_down(findings, lambda finding: finding.size, room, lambda group: _merge(run, group, final=False))
-    answer = await _merge(run, last, final=True)
-    for quote in answer.quotes:
-        with suppress(UsageError):
-            await asyncio.to_thread(run.citations.add, quote.text, quote.doc_id, quote.offset)
-    return answer.notes
+    return await _checked_answer(run, last, evidence)
+
+
+def _totals(findings: list[Finding]) -> str:
+    """The sums that a merge is asked to make: of all the notes' first numbers, their second, their last, and all."""
+    counts = [numbers for finding in findings if (numbers := values(finding.notes))]
+    columns = [*itertools.zip_longest(*counts, fillvalue=0.0), [numbers[-1] for numbers in counts], map(sum, counts)]
+    return "; ".join(f"{sum(column):f}" for column in columns)
+
+
+async def _checked_answer(run: RunContext, group: list[Finding], evidence: Evidence) -> PlanResult:
+    """The last merge, sent back once if it does not check. Its markers are the numbers that its quotes were given."""
+
+    def cite(n: int, quote: Quote) -> Citation:
+        place = Place(run.corpus.document(quote.doc_id), quote.offset, quote.offset + len(quote.text))
+        return run.citations.at(place).model_copy(update={"n": n})
+
+    quotes = [quote for finding in group for quote in finding.quotes]
+    offered = await asyncio.to_thread(lambda: [cite(n, quote) for n, quote in enumerate(quotes, 1)])
+    evidence.cited = {cited.n for cited in offered}
+    answer = await _merge(run, group, final=True)
+    doubts = await run.check(ROOT, answer.notes, evidence, citations=offered)
+    if doubts and run.spec.edition > 1:
+        objection = run.prompts.render("unchecked", doubts=doubts, guesses=(), repl=False)
+        with suppress(Stopped, ModelError):
+            answer = await _merge(run, group, final=True, after=(as_text({"answer": answer.notes}), objection))
+            doubts = await run.check(ROOT, answer.notes, evidence, citations=offered)
+    picked = [offered[quotes.index(quote)].model_copy(update={"n": n}) for n, quote in enumerate(answer.quotes, 1)]
+    fields = {"citations": named_by(answer.notes, offered) or picked, "unchecked": [each.unchecked for each in doubts]}
+    return PlanResult(answer.notes, fields)
 
 
 async def _read(run: RunContext, most_chars: int) -> list[Finding]:
@@ -183,21 +217,26 @@ def _names(sources: Sequence[str]) -> dict[str, str]:
     return names
 
 
-async def _merge(run: RunContext, group: list[Finding], *, final: bool) -> Finding:
-    """Merges findings into one. The model picks quotes by number, so it cannot alter one."""
+async def _merge(run: RunContext, group: list[Finding], *, final: bool, after: tuple[str, ...] = ()) -> Finding:
+    """Merges findings into one. The model picks quotes by number, so it cannot alter one.
+
+    `after` is an earlier reply and what was said to it.
+    """
     quotes = [quote for finding in group for quote in finding.quotes]
     numbers = iter(range(1, len(quotes) + 1))
     notes = [_shown(finding, numbers) for finding in group]
     wanted: Mapping[str, Any] = (run.schema if final else None) or {"type": "string"}
     value, shared = embedded(wanted)
     schema = closed({"answer": value, "quotes": {"type": "array", "items": {"type": "integer"}}}) | shared
-    values = {"question": run.question, "final": final, "schema": run.schema, "coverage": run.counter.coverage}
+    given = {"question": run.question, "final": final, "schema": run.schema, "coverage": run.counter.coverage}
     problems: list[str] = []
     # On resume, replies that were no use come back from the journal first, and must not use up the attempts.
     attempts = 0
     while attempts < 2:
-        system = run.prompts.render("scan_merge", **values, problems=problems, kept=_QUOTES_KEPT)
-        request = Request((Message("user", "\n".join(notes) or "(no notes)"),), system, 4096, schema)
+        system = run.prompts.render("scan_merge", **given, problems=problems, kept=_QUOTES_KEPT)
+        texts = ["\n".join(notes) or "(no notes)", *after]
+        messages = tuple(Message("assistant" if at % 2 else "user", text) for at, text in enumerate(texts))
+        request = Request(messages, system, 4096, schema)
         said = await run.caller.ask(ROOT, "subcall", request, Purpose(whole=True, spare=True))
         text, attempts = said.text, attempts + (not isinstance(said, Replayed))
         reply = parse_json(text)

@@ -24,3 +24,5 @@ class Cell:
     value: Any
     variables: tuple[str, ...]
     timed_out: bool = False
+    printed: bool = False
+    """Whether the output holds more than rlm's own notes."""

@@ -48,6 +48,10 @@ class Output:
         self._head = self._tail = ""
         self._dropped = 0
 
+    @property
+    def blank(self) -> bool:
+        return not (self._head.strip() or self._tail)
+
     def write(self, data: bytes) -> None:
         self._add(self._decoder.decode(data))
 

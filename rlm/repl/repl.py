@@ -66,7 +66,8 @@ class Repl:
                     await self._stop()
                 raise
             cell = await self._conclude(exchange, done)
-            return replace(cell, timed_out=exchange.timed_out and not exchange.flooded and not cell.final)
+            timed_out = exchange.timed_out and not exchange.flooded and not cell.final
+            return replace(cell, timed_out=timed_out, printed=not exchange.output.blank)
 
     async def release(self, reason: str) -> None:
         """Ends the sandbox once no cell is running. The next cell gets a new one, and is told why."""

@@ -75,12 +75,8 @@ class Citations:
     def supporting(self, answer: Any, guesses: Collection[int] = ()) -> list[Citation]:
         """Those that the answer's markers name, or if it has none, all. A guess counts only if the answer made it."""
         found = self.all
-        texts = [leaf for _, leaf in leaves(answer) if isinstance(leaf, str)]
-        used = {n for text in texts if MARKER.search(text) for marker in markers(text) for n in marked(marker)}
-        if any(cited.n in used for cited in found):
-            # An answer may also hold what cite() returned as a value.
-            return [cited for cited in found if cited.n in used or cited.quote in texts]
-        return [cited for cited in found if cited.n not in self._guessed or cited.n in guesses]
+        meant = [cited for cited in found if cited.n not in self._guessed or cited.n in guesses]
+        return named_by(answer, found) or meant
 
     def _numbered(self, citation: Citation, key: str, guessed: bool) -> Citation:
         """Numbers are journalled: children cite in another order on resume, and what they print must not change."""
@@ -97,3 +93,12 @@ class Citations:
             if not guessed:
                 self._guessed.discard(self._found[key].n)
             return self._found[key]
+
+
+def named_by(answer: Any, citations: list[Citation]) -> list[Citation]:
+    """Those that its markers name. An answer with markers may also hold what cite() returned, as a value."""
+    texts = {leaf for _, leaf in leaves(answer) if isinstance(leaf, str)}
+    used = {n for text in texts if MARKER.search(text) for marker in markers(text) for n in marked(marker)}
+    if not any(cited.n in used for cited in citations):
+        return []
+    return [cited for cited in citations if cited.n in used or cited.quote in texts]

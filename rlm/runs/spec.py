@@ -53,6 +53,9 @@ class Earlier(BaseModel):
     status: str
     citations: list[str]
     code: list[str]
+    run_id: str | None = None
+    unchecked: list[str] = []
+    files: list[str] = []
 
 
 class MapSpec(BaseModel):
@@ -92,6 +95,8 @@ class RunSpec(BaseModel):
     fresh: bool = False
     """Whether other runs' cached answers are ignored."""
     map: MapSpec | None = None
+    out_dir: str | None = None
+    """Where the saved files are copied when the run ends."""
     cluster: str | None = None
     resubmit: bool = Field(default=False, exclude=True)
     """Whether a batch that cannot be found is sent again. It holds for one resume."""

@@ -1,6 +1,9 @@
 """The variables that cells share, the built-in names among them, and the ways to give the answer."""
 
 import collections
+import contextlib
+import io
+import os
 import sys
 from types import ModuleType
 from typing import Any, NoReturn
@@ -9,6 +12,7 @@ from rlm_sandbox import answers
 from rlm_sandbox.channel import Channel, encode
 from rlm_sandbox.names import offered
 from rlm_sandbox.names.documents import Documents
+from rlm_sandbox.names.saving import OutFolder
 from rlm_sandbox.names.text import StoredText, load_context
 from rlm_sandbox.source import Source, Stop
 from rlm_sandbox.values import to_json
@@ -24,7 +28,8 @@ class Namespace:
         self.globals = vars(module)
         self.given: list[Any] = []
         self._answer: dict[str, Any] = {"content": "", "ready": False}
-        self._built_in = offered(host, setup["functions"], setup["tools"])
+        self.out = OutFolder(host, os.path.abspath("out"), setup["functions"])
+        self._built_in = self.out.names | offered(host, setup["functions"], setup["tools"])
         self._built_in |= {
             "FINAL": self._final,
             "SUBMIT": self._final,
@@ -63,6 +68,13 @@ class Namespace:
         for answer in (self._answer, self.globals.get("answer", {})):
             if answers.is_ready(answer):
                 answer["ready"] = False
+
+    def flush_files(self) -> None:
+        """A file under out/ that a cell left open would otherwise be kept without its end."""
+        for value in list(self.globals.values()):
+            if type(value) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+                with contextlib.suppress(OSError, ValueError):
+                    value.flush()
 
     def overwritten(self) -> list[str]:
         return [name for name, value in self._built_in.items() if self.globals.get(name, value) is not value]

@@ -60,6 +60,8 @@ class Worker:
             self._stream.flush()
         if self._host.forked:
             os._exit(0 if error is None else 1)
+        namespace.flush_files()
+        error = namespace.out.collect(error)
         namespace.lower_ready()
         return {
             "kind": "done",
@@ -88,6 +90,7 @@ class Worker:
         return None
 
     def _execute(self, source: Source) -> None:
+        self._namespace.out.prepare()
         self._namespace.prepare(source)
         exec(source.body, self._namespace.globals)
         if source.last and (value := eval(source.last, self._namespace.globals)) is not None:

@@ -11,6 +11,7 @@ from rlm.plans.repl.functions import AgentFunctions
 from rlm.plans.repl.history import Exchange, History, conversation
 from rlm.plans.repl.overview import overview
 from rlm.plans.repl.replies import Parsed, parse
+from rlm.plans.repl.review import Review
 from rlm.repl import Cell, Limits, Repl, python_gaps
 from rlm.runs.budget import LimitReached, Stopped, input_bound, worst
 from rlm.runs.events import CellBegan, CellEnded, TurnBegan
@@ -38,6 +39,8 @@ class Step:
     final: bool = False
     answer: Any = None
     problems: list[str] = field(default_factory=list)
+    objection: str = ""
+    """Why its answer goes back to the model."""
 
 
 class Agent:
@@ -55,17 +58,25 @@ class Agent:
         self._flaws = self._failures = 0
         self._worked = False
         self._last_output = ""
+        self.review = Review(run, name, question)
 
     async def answer(self) -> Any:
         sandbox = self._run.settings.sandbox
         limits = Limits(memory_mb=sandbox.memory_mb, cell_seconds=sandbox.cell_seconds, output_chars=self._output_chars)
-        functions = AgentFunctions(self._run, self._name, self._depth, self._spawn).table()
+        functions = AgentFunctions(self._run, self._name, self._depth, self._spawn, self.review).table()
         # A resumed run keeps its first words, whatever has happened to the templates and the limits since.
         system, task = await self._run.journal.remembered(self._opening, self._name, "opening")
         self._history = History(self._spec, self._run.prompts, system, task)
+        self.review.evidence.saw(task)
         tools = list(self._run.spec.tools)
         async with Repl(self._run.sandbox, functions, limits, tools=tools, context=self._context) as self._repl:
-            return await self._loop()
+            try:
+                return await self._loop()
+            except (Stopped, ModelError):
+                if not self.review.waiting:
+                    raise
+                # An answer that was sent back stands if the model cannot be asked again, or has no more to say.
+                return self.review.answer
 
     async def _loop(self) -> Any:
         run = self._run
@@ -75,16 +86,20 @@ class Agent:
                 reply = await self._ask(first=number == 1)
                 self._hold_back(reply.text)
                 step = await self._act(number, reply)
+                last_chance = number == run.budget.limits.max_turns or bool(run.limit)
                 if step.final:
-                    return step.answer
+                    await self.review.check(step.answer)
+                    step.objection = "" if last_chance else self.review.objection()
+                    if not step.objection:
+                        return step.answer
                 self._check_progress(step, replayed=isinstance(reply, Replayed))
-                feedback = run.prompts.render("feedback", step=step)
+                feedback = f"{run.prompts.render('feedback', step=step)}\n\n{step.objection}".strip()
                 self._history.add(Exchange(number, reply.text.strip() or "(no reply)", feedback))
                 if run.limit and self._is_root:
                     raise run.limit
             raise LimitReached("max_turns", run.budget.limits)
         except LimitReached as limit:
-            if self._history.last is None or not (self._is_root or limit.reason == "max_turns"):
+            if self.review.waiting or self._history.last is None or not (self._is_root or limit.reason == "max_turns"):
                 raise
             return await self._close(self._history.last.number + 1, limit)
 
@@ -105,6 +120,7 @@ class Agent:
     async def _act(self, number: int, reply: Reply, *, closing: bool = False) -> Step:
         step = Step(parse(reply))
         self._run.journal.doing(self._name, number, code=True)
+        self.review.begin_reply(step.parsed.cells)
         for code in step.parsed.cells:
             self._run.reporter.emit(CellBegan(self._name, code))
             self._run.journal.turn(self._name, number, reply.text, [*step.cells, _record(code, "", None)])
@@ -112,6 +128,7 @@ class Agent:
             self._run.reporter.emit(CellEnded(self._name, cell.output, cell.failed))
             step.cells.append(_record(code, cell.output, cell.failed))
             self._history.variables = cell.variables
+            self.review.ran(code, cell)
             if cell.final:
                 step.answer, step.problems = conform(cell.value, self._schema)
                 step.final = not step.problems
@@ -163,7 +180,10 @@ class Agent:
     async def _spawn(self, name: str, tier: Tier, question: str, context: Any) -> Any:
         async with self._run.sandboxes[self._depth + 1]:
             self._run.journal.child(name, question)
-            return await Agent(self._run, name, tier, question, context).answer()
+            child = Agent(self._run, name, tier, question, context)
+            answer = await child.answer()
+            self.review.inherit(child.review)
+            return answer
 
     async def _opening(self) -> tuple[str, str]:
         run = self._run
@@ -229,7 +249,9 @@ class Agent:
             step.answer, step.problems = conform(step.parsed.prose, self._schema)
             step.final = not step.problems
         if step.final:
-            return step.answer
+            await self.review.check(step.answer, in_prose=not step.cells)
+        if self.review.verdict:
+            return self.review.answer
         if not self._is_root:
             raise self._stuck(f"reached its limit of {last.number} turns.")
         errors = [head_and_tail(cell["output"].strip(), 300) for cell in step.cells if cell["failed"]]

@@ -1,4 +1,4 @@
-"""The host's answers to what an agent's code asks of the models, the citations and the caller's tools."""
+"""The host's answers to what an agent's code asks of the corpus, the models and the caller's tools."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -9,7 +9,9 @@ from rlm.engine.caller import SUBCALL
 from rlm.engine.context import ROOT, RunContext
 from rlm.engine.fanout import Batch, fan_out
 from rlm.models.protocol import TIERS, Message, Request, Tier
+from rlm.plans.repl.citing import FirstEditionCiting
 from rlm.plans.repl.operators import map_values
+from rlm.plans.repl.review import Review
 from rlm.repl import CallError, Count, HostFunction, Noted, host_function, host_functions
 from rlm.runs.excerpts import as_text
 from rlm.runs.journal import digest
@@ -20,15 +22,22 @@ Spawn = Callable[[str, Tier, str, Any], Awaitable[Any]]
 
 
 class AgentFunctions:
-    def __init__(self, run: RunContext, agent: str, depth: int, spawn: Spawn) -> None:
+    def __init__(self, run: RunContext, agent: str, depth: int, spawn: Spawn, review: Review) -> None:
         self._run = run
         self._agent = agent
         self._levels = run.budget.limits.max_depth - depth
         self._spawn = spawn
+        self._review = review
         self._corpus = CorpusFunctions(lambda: run.corpus, run.journal.reads.add)
 
     def table(self) -> dict[str, HostFunction]:
-        return host_functions(self._corpus, self)
+        if self._run.spec.edition < 2:
+            return host_functions(self._corpus, self, FirstEditionCiting(self._run))
+        functions = host_functions(self._corpus, self, self._review.citing, self._run.files)
+        if self._agent != ROOT:
+            # What its siblings had saved by then would differ on resume, so a child's out/ starts empty.
+            del functions["saved_names"]
+        return functions
 
     @host_function()
     async def search(self, query: str, limit: Count = 10, offset: Count | None = None, path: str | None = None) -> Any:
@@ -45,12 +54,6 @@ class AgentFunctions:
         """Journalled, since the session may hold more when the run resumes."""
         read = partial(asyncio.to_thread, self._corpus.artifacts, type, offset)
         return await self._run.journal.remembered(read, self._agent, "artifacts", {"type": type, "offset": offset})
-
-    @host_function()
-    def cite(self, quote: str, doc: str | None = None, start: Count | None = None) -> dict[str, Any]:
-        return self._run.citations.add(quote, doc, start).model_dump(
-            include={"source", "line", "page", "location", "quote"}
-        )
 
     @host_function(free_time=True)
     async def tool(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -98,7 +101,9 @@ class AgentFunctions:
             return (await self._run.caller.ask(self._agent, tier, request, SUBCALL)).text
 
         keys = [digest(self._agent, prompt) for prompt in prompts]
-        return await fan_out(self._run, keys, ask, self._label("Sub-calls", prompts))
+        batch = await fan_out(self._run, keys, ask, self._label("Sub-calls", prompts))
+        self._review.evidence.relay(batch.values)
+        return batch
 
     async def _children(self, prompts: list[str], model: str | None, contexts: list[Any]) -> Batch:
         tier = self._checked(prompts, model)

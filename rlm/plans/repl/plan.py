@@ -22,7 +22,9 @@ class ReplPlan(Plan):
         return ["A small local model writes wrong code with confidence. Prefer --plan lookup with it."]
 
     async def run(self, run: RunContext) -> PlanResult:
-        return PlanResult(await Agent(run, ROOT, "root", run.question).answer())
+        root = Agent(run, ROOT, "root", run.question)
+        answer = await root.answer()
+        return PlanResult(answer, root.review.conclude())
 
 
 PLAN = ReplPlan()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from importlib.resources import files
 from typing import Any, Protocol
 
-from pydantic_monty import NOT_HANDLED, MontyRuntimeError, MontySession, MontySyntaxError
+from pydantic_monty import NOT_HANDLED, MontyRuntimeError, MontySession, MontySyntaxError, MountDir
 
 from rlm.repl.monty import gaps
 from rlm.repl.monty.objects import TEXT_METHODS, Objects, sent
@@ -14,6 +14,7 @@ from rlm.repl.monty.rewrite import BUILT_INS, OPERATIONS, PREFIX, Rewritten, rew
 from rlm_sandbox import answers
 from rlm_sandbox.channel import Host, encode
 from rlm_sandbox.monty.operations import REPLACED
+from rlm_sandbox.names.saving import OutFolder
 from rlm_sandbox.names.text import ContextView, Reader, load_context
 from rlm_sandbox.source import Source, frame, report
 from rlm_sandbox.values import to_json
@@ -45,9 +46,11 @@ class Link(Host, Protocol):
 
 
 class Cells:
-    def __init__(self, session: MontySession, link: Link, setup: dict[str, Any]) -> None:
+    def __init__(self, session: MontySession, link: Link, setup: dict[str, Any], out: MountDir) -> None:
         self._session, self._link, self._setup = session, link, setup
-        self._objects = Objects(link, setup["functions"], setup["tools"])
+        self._out = OutFolder(link, out.host_path, setup["functions"])
+        self._mount = out if self._out.names else None
+        self._objects = Objects(link, setup["functions"], setup["tools"], self._out)
         self._built_in = [*self._objects.names, "FINAL", "SUBMIT", "FINAL_VAR", "SHOW_VARS"]
         self._stored_context = setup["context"] is None and {"corpus", "read_context"} <= set(setup["functions"])
         self._context_of: dict[str, Any] | None = None
@@ -77,7 +80,7 @@ class Cells:
             error += "\n" + answers.known_names(built_in, [variable.partition(":")[0] for variable in variables])
         return {
             "kind": "done",
-            "error": error,
+            "error": self._out.collect(error),
             "final": bool(self._given),
             "value": self._given[0] if self._given else None,
             "variables": variables,
@@ -94,6 +97,7 @@ class Cells:
         except (ValueError, RecursionError, MemoryError) as error:
             return report([], type(error).__name__, str(error))
         try:
+            self._out.prepare()
             self._prepare(source)
             self._sources[f"<python-input-{self._feeds}>"] = (number, lines, rewritten)
             self._feed(f"{rewritten.code}\n{_NAMESPACE}.take_ready_answer(answer)")
@@ -139,6 +143,7 @@ class Cells:
             external_lookup={PREFIX + "host": self._answer},
             print_callback=lambda _, text: self._link.write(text),
             os=self._system_call,
+            mount=self._mount,
             cwd="/",
         )
 
@@ -173,7 +178,7 @@ class Cells:
                 if step.line in rewritten.lines:
                     frames.append(_frame(number, lines, rewritten.lines[step.line], inside))
         missing = re.match(r"AttributeError: '(\w+)' object has no attribute", summary)
-        hint = (missing and self._objects.attributes_of(missing[1])) or gaps.hint(summary)
+        hint = (missing and self._objects.attributes_of(missing[1])) or gaps.hint(summary, saves=bool(self._mount))
         return report(frames, kind.rpartition(".")[2], message) + (f"\n{hint}" if hint else "")
 
 

@@ -10,7 +10,7 @@ MODULES = (
 
 GAPS = (
     "This Python is Monty, a subset. It has no `yield`, `del`, `super()`, method decorators such as `@property`, "
-    "subclasses of built-in types or exceptions, files, threads, `str.translate` or `re.VERBOSE`. "
+    "subclasses of built-in types or exceptions, files outside `out/`, threads, `str.translate` or `re.VERBOSE`. "
     "Generator expressions, `map` and `filter` run to the end at once. "
     "In a regex, `$` does not match before a final newline. "
     f"Import only {', '.join(MODULES)}."
@@ -31,6 +31,7 @@ _INSTEAD_OF_MODULE = {
     "pandas": "Use doc.rows(), collections and statistics.",
     "numpy": "Use lists, math and statistics.",
 }
+_FILE_ERROR = r"^(PermissionError|FileNotFoundError)"
 _HINTS = {
     r"support yield": "Build a list and return it.",
     r"the 'del' statement": "Use d.pop(key) or items.pop(index), or set the variable to None.",
@@ -48,7 +49,7 @@ _HINTS = {
     r"'datetime' has no attribute 'UTC'": "Use datetime.timezone.utc.",
     r"(name|attribute) '(exit|quit)'": "Use raise SystemExit.",
     r"TextIOWrapper' object has no": "Use print().",
-    r"^(PermissionError|FileNotFoundError)": "There are no files. Read docs, and keep results in variables.",
+    _FILE_ERROR: "There are no files. Read docs, and keep results in variables.",
     r"'list' object is not an iterator": "Call iter() on it first.",
     r"'(str|dict|list|set)'( object)? has no attribute": "If that is a method, call it: lambda x: x.method().",
     r"cannot suspend|^TypeError.*\b(Documents?|Piece|Lines|Rows|Cursor)\b": (
@@ -57,8 +58,10 @@ _HINTS = {
 }
 
 
-def hint(error: str) -> str:
+def hint(error: str, *, saves: bool = False) -> str:
     """The way round an error, given as `Type: message`, or nothing if it is no gap of Monty's."""
+    if saves and re.search(_FILE_ERROR, error):
+        return "In Monty: The only files are those under out/, which the user gets. Read docs for the corpus."
     if module := re.match(r"ModuleNotFoundError: No module named '(\w+)", error):
         return f"{_INSTEAD_OF_MODULE.get(module[1], '')} Monty has only {', '.join(MODULES)}.".lstrip()
     return next((f"In Monty: {way}" for sign, way in _HINTS.items() if re.search(sign, error)), "")

@@ -12,9 +12,11 @@ from typing import Any
 
 from rlm_sandbox.channel import Host
 from rlm_sandbox.names import offered
+from rlm_sandbox.names.citing import Citation, Citations
 from rlm_sandbox.names.documents import Document, Documents, Lines, Rows
 from rlm_sandbox.names.finding import Hit, Hits
 from rlm_sandbox.names.patterns import Pattern, Patterns
+from rlm_sandbox.names.saving import OutFolder
 from rlm_sandbox.names.text import PAGE_CHARS, ContextView, Piece, Reader, StoredText
 from rlm_sandbox.values import Portable, to_text
 
@@ -39,9 +41,9 @@ class _Placed(Portable):
 
 
 class Objects:
-    def __init__(self, host: Host, functions: list[str], tools: list[str]) -> None:
+    def __init__(self, host: Host, functions: list[str], tools: list[str], out: OutFolder) -> None:
         self._host, self._reader = host, Reader(host)
-        self.names = offered(host, functions, tools)
+        self.names = out.names | offered(host, functions, tools)
         self._built = functools.lru_cache(_KEPT)(self._build)
         self._cursors: dict[tuple[Ref, int], Iterator[Any]] = {}
         self.requests: dict[str, Callable[..., Any]] = {
@@ -146,6 +148,8 @@ class Objects:
 def sent(value: Any) -> tuple[Any, ...]:
     """A result, as `rlm_sandbox.monty.remote` receives it."""
     kind = type(value).__name__
+    if isinstance(value, Citation | Citations):
+        return ("cited", dict(value) if isinstance(value, dict) else list(map(sent, value)), str(value), repr(value))
     if isinstance(value, Hit | Pattern):
         return ("object", kind, {"_shown": repr(value), "_text": str(value)}, vars(value))
     if isinstance(value, StoredText):

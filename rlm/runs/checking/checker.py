@@ -118,7 +118,7 @@ class Checker:
 
     def _doubt(self, claim: Claim, text: str, typed: _Typed, others: list[Claim]) -> Doubt | None:
         written = typed.claim(claim)
-        if claim.form in ("quote", "place") and claim.text in self._evidence.relayed:
+        if claim.form in ("quote", "place") and any(claim.text in reply for reply in self._evidence.relayed):
             written = True
         if claim.form == "place":
             return self._place(claim, text, written)
@@ -154,7 +154,7 @@ class Checker:
             return None
         if max(numbers, default=0) > 99 and all(self._numbers.support(part) for part in re.findall(r"\d+", claim.text)):
             return None
-        return Doubt("marker", claim.text, "no citation has this number. Put what cite() returns in an f-string")
+        return Doubt("marker", claim.text, "no citation has this number")
 
     def _place(self, claim: Claim, text: str, written: bool) -> Doubt | None:
         match = PLACE.fullmatch(claim.text)
@@ -201,7 +201,7 @@ class Checker:
             sound = sound or self._known_or_in_corpus(rf"{re.escape(claim.text)}(?:$|[^0-9])")
         else:
             sound = self._figure_is_sound(claim, text, others)
-        return None if sound else Doubt("number", claim.text, "it is in no output that you saw. Compute it in code")
+        return None if sound else Doubt("number", claim.text, "it is in nothing that you were shown")
 
     def _figure_is_sound(self, claim: Claim, text: str, others: list[Claim]) -> bool:
         end = claim.start + len(claim.text)

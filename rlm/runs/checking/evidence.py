@@ -1,12 +1,13 @@
 """What a model had before it when it answered."""
 
 import re
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from rlm.runs.checking.typed import GAP, Literals
 
-_MOST_RELAYED_CHARS = 2**22
+_MOST_RELAYED = 2000
 _TRACEBACK_LINE = re.compile(r"^  cell \d+, line \d+.*$", re.MULTILINE)
 
 
@@ -17,8 +18,8 @@ class Evidence:
     """Its task and its code's output."""
     conditions: list[str] = field(default_factory=list)
     """What its code looked for or compared with."""
-    relayed: str = ""
-    """What other models replied to its code. A quotation from there is no more the corpus's than one that it typed."""
+    relayed: deque[str] = field(default_factory=lambda: deque(maxlen=_MOST_RELAYED))
+    """The latest replies to its sub-calls. A quotation from there needs checking as much as one that it typed."""
     doubted: list[str] = field(default_factory=list)
     """The unchecked parts of other answers that it was given, which do not become true by being passed on."""
     cited: set[int] = field(default_factory=set)
@@ -35,8 +36,7 @@ class Evidence:
         self.conditions += [*conditions.texts, *map(str, conditions.numbers)]
 
     def relay(self, replies: Iterable[object]) -> None:
-        quoting = [reply for reply in replies if isinstance(reply, str)]
-        self.relayed = "\n".join([self.relayed, *quoting])[-_MOST_RELAYED_CHARS:]
+        self.relayed.extend(reply for reply in replies if isinstance(reply, str))
 
 
 def without(text: str, parts: Iterable[str]) -> str:

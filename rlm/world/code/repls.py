@@ -8,6 +8,7 @@ from rlm.repl import Cell, Limits, Repl, host_functions
 from rlm.repl.output import Sink
 from rlm.world.corpus import Corpus
 from rlm.world.functions import CorpusFunctions
+from rlm.world.saving import ArtifactFiles
 
 MOST_LIVE = 8
 # A REPL without its sandbox is kept only to tell its next cell what was lost.
@@ -16,7 +17,9 @@ _MOST_REMEMBERED = 1000
 
 class _Seat:
     def __init__(self, backend: str, limits: Limits) -> None:
-        self.repl = Repl(backend, host_functions(CorpusFunctions(self._corpus, points_elsewhere=True)), limits)
+        self.files = ArtifactFiles(self._corpus)
+        functions = host_functions(CorpusFunctions(self._corpus, points_elsewhere=True), self.files)
+        self.repl = Repl(backend, functions, limits)
         self.turn = asyncio.Lock()
         self.corpus: Corpus | None = None
         self.callers = 0
@@ -51,6 +54,7 @@ class Repls:
             async with seat.turn:
                 # One cell sees one set of documents, whatever is loaded while it runs.
                 seat.corpus = await asyncio.to_thread(corpus)
+                seat.files.begin_cell()
                 cell = await seat.repl.run(code, seconds=seconds, sink=sink)
                 if seat.repl.gaps and not seat.told_gaps:
                     seat.told_gaps = True

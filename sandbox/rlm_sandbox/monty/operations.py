@@ -4,7 +4,20 @@ import itertools
 import re
 from typing import Any
 
-from rlm_sandbox.monty.remote import Documents, Lazy, Piece, Record, Remote, Rows, Text, ask, extras, packed, slow
+from rlm_sandbox.monty.remote import (
+    Documents,
+    Lazy,
+    Piece,
+    Record,
+    Remote,
+    Rows,
+    Text,
+    ask,
+    extras,
+    markers,
+    packed,
+    slow,
+)
 
 _TICKS_PER_POLL = 500
 _CALLABLES = ("function", "builtin_function_or_method", "method", "type", "partial")
@@ -77,6 +90,8 @@ def length(value: Any) -> Any:
 
 
 def represented(value: Any) -> Any:
+    if id(value) in markers:
+        return markers[id(value)][2]
     if isinstance(value, Remote) and not isinstance(value, Text):
         return ask("repr", packed(value), None)
     found = extras(value)
@@ -87,6 +102,8 @@ def printable(value: Any) -> Any:
     """What to give str() in the value's place."""
     if isinstance(value, Piece):
         return value.local()
+    if id(value) in markers:
+        return markers[id(value)][1]
     return represented(value) if isinstance(value, Remote) or extras(value) else value
 
 

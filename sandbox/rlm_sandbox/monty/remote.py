@@ -20,6 +20,8 @@ _SLOW_CHARS = 4_000_000
 host: list[Any] = []
 slow: dict[int, Any] = {}
 """The stand-in for each long text that is held, by the text's id."""
+markers: dict[int, Any] = {}
+"""Each citation, or list of them, with its marker, by its id. It is a plain dict here, as Monty cannot subclass one."""
 _held: dict[str, Any] = {}
 _empty: dict[int, Any] = {}
 
@@ -235,6 +237,10 @@ def _received(sent: Any) -> Any:
         return sent[1]
     if tag == "counter":
         return collections.Counter(sent[1])
+    if tag == "cited":
+        cited = [_received(item) for item in sent[1]] if isinstance(sent[1], list) else sent[1]
+        markers[id(cited)] = (cited, sent[2], sent[3])
+        return cited
     if tag == "object":
         made = _KINDS[sent[1]]()
         for name, value in sent[2].items():

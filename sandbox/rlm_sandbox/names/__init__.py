@@ -17,6 +17,7 @@ from typing import Any
 
 from rlm_sandbox.channel import Host
 from rlm_sandbox.names.artifacts import Gatherer
+from rlm_sandbox.names.citing import Citer
 from rlm_sandbox.names.documents import Documents
 from rlm_sandbox.names.finding import Finder
 from rlm_sandbox.names.patterns import Grouper
@@ -27,9 +28,9 @@ from rlm_sandbox.values import to_json
 
 def offered(host: Host, functions: Collection[str], tools: Collection[str]) -> dict[str, Any]:
     """The names whose host function is among `functions`. The namespace adds `context` and the ways to answer."""
-    reader = Reader(host)
+    reader, subcalls = Reader(host), Subcalls(host)
     names: dict[str, Any] = {"docs": Documents(host, reader)} if "documents" in functions else {}
-    for owner in (Finder(host, reader), Grouper(host), Gatherer(host), Subcalls(host)):
+    for owner in (Finder(host, reader), Grouper(host), Gatherer(host), subcalls, Citer(host, subcalls, functions)):
         names |= {name: getattr(owner, name) for name in vars(type(owner)) if name in functions}
     if "tool" in functions:
         names |= {name: _tool(host, name) for name in tools}

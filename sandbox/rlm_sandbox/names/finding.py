@@ -1,4 +1,4 @@
-"""`search`, `grep`, `chunks`, `rank` and `cite`: finding text, and pointing at it."""
+"""`search`, `grep`, `chunks` and `rank`: finding text."""
 
 import re
 from collections import Counter
@@ -106,16 +106,6 @@ class Finder:
         items = list(items)
         order = self._host.call("rank", query=to_json(query), items=[to_text(item) for item in items])
         return [items[index] for index in order[:limit]]
-
-    def cite(self, hit_or_quote: Any, doc: Any = None) -> Any:
-        """Adds a citation of a hit, a piece or an exact quote, or one for each in a list."""
-        if isinstance(hit_or_quote, list | tuple):
-            return [self.cite(item, doc) for item in hit_or_quote]
-        if isinstance(hit_or_quote, Hit | Piece):
-            return self._host.call("cite", quote=hit_or_quote.text, doc=hit_or_quote.doc_id, start=hit_or_quote.start)
-        if not isinstance(hit_or_quote, str):
-            raise TypeError(f"cite() takes a hit, a piece or an exact quote, not a {type(hit_or_quote).__name__}.")
-        return self._host.call("cite", quote=hit_or_quote, doc=to_json(getattr(doc, "doc_id", doc)), start=None)
 
 
 def _hits(reply: dict[str, Any]) -> Hits:

@@ -1,6 +1,7 @@
 """`llm_query`, `rlm_query`, their batched forms, and `llm_map`."""
 
 import json
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -8,11 +9,14 @@ from rlm_sandbox.channel import Host
 from rlm_sandbox.values import Portable, to_json
 
 _PAGE_BYTES = 32 * 2**20
+_MAPS_KEPT = 8
 
 
 class Subcalls:
     def __init__(self, host: Host) -> None:
         self._host = host
+        self.maps: deque[tuple[list[Any], list[Any]]] = deque(maxlen=_MAPS_KEPT)
+        """The items and the results of the latest maps, so that a result can be cited by its item."""
 
     def llm_query(self, prompt: Any, model: str | None = None) -> Any:
         """One sub-call. Raises if it fails."""
@@ -41,9 +45,10 @@ class Subcalls:
             "schema": to_json(schema),
             "model": model,
         }
-        results = []
-        for page in _pages(to_json(item, as_text=True) for item in _many(items, "items")):
+        items, results = list(_many(items, "items")), []
+        for page in _pages(to_json(item, as_text=True) for item in items):
             results += self._host.call("llm_map", items=page, **task)
+        self.maps.append((items, list(results)))
         return results
 
     def rlm_query(self, prompt: Any, model: str | None = None, *, context: Any = None) -> Any:

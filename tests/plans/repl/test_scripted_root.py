@@ -44,7 +44,7 @@ def test_a_root_works_through_the_standard_library(provider, api):
 
 
 def test_the_root_sees_no_corpus_text_and_its_history_only_grows(provider):
-    ask(provider, "print(1)", "print(2)", "FINAL(3)")
+    ask(provider, "print(1)", "print(2)", "FINAL(1 + 2)")
     first, second, third = provider.requests
     assert b"valve" not in third.raw and '"app.log"' in first.prompt
     assert (second.messages[:1], third.messages[:3]) == (first.messages, second.messages)
