@@ -60,7 +60,7 @@ def load(
     json: o.Json = False,
 ) -> None:
     """Store files in a session, creating it if need be."""
-    from rlm.cluster import parsers_at
+    from rlm.cluster.parsers import parsers_at
     from rlm.ingest.paths import Filters
     from rlm.world.load.sources import locate_all
 
@@ -240,8 +240,10 @@ def export(
     json: o.Json = False,
 ) -> None:
     """Write a session's artifacts, their source text and its trace of tool calls to a folder."""
+    from rlm.world.export import export as write
+
     with opened() as world:
-        result = world.session(name, create=False).export(folder)
+        result = write(world.session(name, create=False), folder)
     if json:
         return say_json(result)
     counts = (

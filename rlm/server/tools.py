@@ -11,6 +11,7 @@ from rlm.search.index import Progress
 from rlm.server import arguments as a
 from rlm.store.database import new_id
 from rlm.world import chunking
+from rlm.world.export import export
 from rlm.world.load.requests import SourceRequest, load_requested
 from rlm.world.paged import PagedSession
 from rlm.world.paging import paged
@@ -97,7 +98,7 @@ def _export(call: Call, args: a.InSession) -> Reply:
     """Write a session's artifacts, their source text and its trace to a new folder on the server."""
     session = call.here.session
     name = f"{session.id}-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{new_id('')[:4]}"
-    return session.export(call.world.settings.store_dir.parent / "exports" / name)
+    return export(session, call.world.settings.store_dir.parent / "exports" / name)
 
 
 @_tool("rlm.docs.load")

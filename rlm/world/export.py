@@ -24,8 +24,8 @@ from rlm.world.scope import Scope
 _FORMAT = 1
 
 
-def export(session: Scope, target: str) -> Exported:
-    """The folder appears whole or not at all."""
+def export(session: Scope, target: str | os.PathLike[str]) -> Exported:
+    """Writes a manifest, the artifacts, their spans and the trace to a folder, which appears whole or not at all."""
     folder = Path(os.path.realpath(os.path.expanduser(target)))
     draft = folder.parent / f".{folder.name}.{new_id('x')}"
     try:

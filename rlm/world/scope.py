@@ -1,7 +1,6 @@
 """The operations on one session. `Session` is its public face; rlm's own packages use it directly."""
 
 import hashlib
-import os
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,7 +24,6 @@ from rlm.world.load.sources import Loaded, Sources, Text, locate_all
 from rlm.world.results import (
     Artifact,
     Closed,
-    Exported,
     LoadResult,
     PeekResult,
     SearchResult,
@@ -182,12 +180,6 @@ class Scope:
             "tool_calls": sessions.get(self.store, self.id).tool_calls,
         }
         return Closed(session_id=self.id, closed_at=timestamp(closed_at), summary=summary)
-
-    def export(self, folder: str | os.PathLike[str]) -> Exported:
-        """Writes a manifest, the artifacts, their source spans and the trace of tool calls to a new or empty folder."""
-        from rlm.world.export import export
-
-        return export(self, os.fspath(folder))
 
     def loader(self, encoding: str | None, progress: Progress) -> Loader:
         return Loader(self.store, self.settings, self.id, encoding, progress)

@@ -13,6 +13,7 @@ from rlm.world.checking import Count, checked, strings
 from rlm.world.chunking import Strategy
 from rlm.world.compact import compact
 from rlm.world.corpus import quiet
+from rlm.world.export import export
 from rlm.world.load.sources import Sources
 from rlm.world.paged import PagedSession
 from rlm.world.results import (
@@ -369,4 +370,4 @@ class Session:
         Args:
             folder: A new or empty folder.
         """
-        return self._scope.export(folder)
+        return export(self._scope, folder)

@@ -9,10 +9,11 @@ import pytest
 
 import rlm
 from rlm.cli.world import _tell_skipped
+from rlm.world.export import export
 from rlm.world.results import Skipped
 from tests.provider import Refuse
 from tests.scripts import root
-from tests.systems import needs_posix
+from tests.systems import needs_linux, needs_posix
 
 
 @pytest.fixture(autouse=True)
@@ -132,5 +133,6 @@ def test_a_path_that_matches_no_source_is_not_taken_for_no_matches(cli, session,
     assert "warning" not in cli("search", "absent", "--session", "test", "--path", "*.log").stderr
 
 
+@needs_linux
 def test_an_export_to_a_name_that_is_not_utf8_can_be_reported(session, tmp_path):
-    assert json.loads(session.export(tmp_path / "caf\udce9").model_dump_json())["path"].endswith("caf\\xe9")
+    assert json.loads(export(session, tmp_path / "caf\udce9").model_dump_json())["path"].endswith("caf\\xe9")
