@@ -164,6 +164,7 @@ def test_replies_tell_nothing_of_the_names_outside_the_roots(connect, tmp_path, 
     assert "doc_id" in load("file", str(inside / "ok.txt")) and "doc_id" in load("glob", "*.txt")
 
 
+@needs_linux
 def test_over_http_files_need_a_root_and_code_a_setting(connect, configure, tmp_path):
     (tmp_path / "a.txt").write_text("a")
     agent = connect(remote=True)

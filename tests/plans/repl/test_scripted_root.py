@@ -9,6 +9,7 @@ import pytest
 import rlm
 from tests.provider import Refuse, Say
 from tests.scripts import cell, root, shown, subcalls
+from tests.systems import needs_linux
 
 LOG = rlm.Text("boot ok\nthe “ﬁrst”  valve\nburst at noon\nboot ok\n", "app.log")
 
@@ -75,6 +76,7 @@ def test_the_answer_arrives_intact(provider, code, answer):
     assert ask(provider, code).answer == answer
 
 
+@needs_linux
 def test_the_root_recovers_from_its_mistakes(provider, configure):
     configure(sandbox={"cell_seconds": 0.5})
     mistakes = ["kept = 1\ncontext = llm_query = None", "ctx", "FINAL_VAR('nothing')", "while True: pass"]
@@ -105,6 +107,7 @@ def test_at_the_turn_limit_the_best_answer_is_partial(provider, closing):
     assert (result.status, result.stop_reason, result.answer) == ("partial", "max_turns", "about 2")
 
 
+@needs_linux
 def test_a_long_history_is_compacted_to_fit(provider, configure):
     configure(models={"root": {"input_price": 1, "output_price": 5, "context_window": 6000}})
     provider.script = lambda seen: cell("n = globals().get('n', 0) + 1\nprint('x' * 2000)\nif n == 20: FINAL(n)")
@@ -117,6 +120,7 @@ def test_a_long_history_is_compacted_to_fit(provider, configure):
     )
 
 
+@needs_linux
 def test_a_history_that_the_provider_finds_too_long_is_shrunk(provider):
     def script(seen):
         if len(seen.raw) > 25_000:
