@@ -3,11 +3,12 @@
 import bisect
 import fnmatch
 import itertools
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from rlm.config.settings import Settings
 from rlm.errors import NotFoundError, UsageError, did_you_mean
@@ -23,6 +24,9 @@ from rlm.store import documents
 from rlm.store.database import Store, valid_text
 from rlm.store.documents import Document
 from rlm.store.text import StoredText
+
+if TYPE_CHECKING:
+    from rlm.sql.database import Database
 
 _LONGEST_QUERY = 10_000
 _HIT_CHARS = 2000
@@ -74,6 +78,8 @@ class Corpus:
         self.session_id = session_id
         self.seqs = seqs
         self.progress = progress
+        self.full_sources = False
+        """Set before any use for a run of the first edition, whose code saw whole paths."""
         self._ranked = RankedSearch(store, session_id, seqs)
         self._ranker = settings and Ranker(store, settings, session_id, seqs, self._ranked)
 
@@ -87,7 +93,31 @@ class Corpus:
 
     @cached_property
     def _by_name(self) -> dict[str, Document]:
-        return {name: document for document in self.documents for name in (document.source, document.id)}
+        return {name: each for each in self.documents for name in (self.name_of(each), each.source, each.id)}
+
+    @cached_property
+    def root(self) -> str:
+        """The folder that holds every file of the corpus, with its separator, or nothing."""
+        if self.full_sources:
+            return ""
+        sources = {document.source for document in self.documents}
+        folders = {os.path.dirname(source.partition("!/")[0]) for source in sources if os.path.isabs(source)}
+        try:
+            root = os.path.join(os.path.commonpath(list(folders)), "")
+        except ValueError:
+            return ""
+        # A text that was given under a bare name must not be mistaken for the file of that name.
+        return "" if len({source.removeprefix(root) for source in sources}) < len(sources) else root
+
+    def name_of(self, document: Document) -> str:
+        """The one spelling of a source that a model sees: from `root`, so the same wherever the files lie."""
+        return document.source.removeprefix(self.root)
+
+    @cached_property
+    def database(self) -> "Database":
+        from rlm.sql.database import Database  # DuckDB is slow to import
+
+        return Database(self.store, self.documents, self.root)
 
     def document(self, name: str) -> Document:
         """By its id, its source, or the end of its source."""

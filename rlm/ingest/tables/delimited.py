@@ -15,7 +15,7 @@ class DelimitedTable(Table):
         self.source = text.document.source
         self.end = end
         self._text = text
-        self._layout = layout
+        self.layout = layout
         header = layout.header
         self._names = distinct_names(header)
         self._taken = set(map(folded, self._names))
@@ -27,13 +27,18 @@ class DelimitedTable(Table):
         self._kept = {*named, *used}
         self.columns = [self._names[at] for at in sorted(self._kept)]
 
+    @property
+    def is_regular(self) -> bool:
+        """Whether a record that is as wide as the header gives its cells, as they are, to the columns in order."""
+        return len(self.columns) == len(self.layout.header) > 1 and not self.layout.padded
+
     def rows(self, offset: int = 0) -> Iterator[Row]:
-        columns, width, padded = self.columns, len(self.columns), self._layout.padded
+        columns, width, padded = self.columns, len(self.columns), self.layout.padded
         first = min(self._kept, default=0)
         plain = self._kept == set(range(width))
         headings = {*self._header, *(f"\ufeff{name}" for name in self._header), *map(str.casefold, columns)}
         headings |= {f'\ufeff"{name}"' for name in self._header}
-        for start, end, line, cells in self._records(max(offset, self._layout.start)):
+        for start, end, line, cells in self._records(max(offset, self.layout.start)):
             lead = cells[first].strip() if first < len(cells) else ""
             if not lead:
                 if not "".join(cells).strip():
@@ -49,11 +54,11 @@ class DelimitedTable(Table):
             yield Row(start, end, line, values)
 
     def every_column(self) -> list[str]:
-        longer = (name for cells in self._layout.sample for name in self._ragged(cells))
+        longer = (name for cells in self.layout.sample for name in self._ragged(cells))
         return list(dict.fromkeys([*self.columns, *longer]))
 
     def _records(self, start: int) -> Iterator[Record]:
-        return read_records(self._text, start, self.end, self._layout.delimiter, len(self._layout.header))
+        return read_records(self._text, start, self.end, self.layout.delimiter, len(self.layout.header))
 
     def _ragged(self, cells: list[str]) -> dict[str, str]:
         while len(self._names) < len(cells):

@@ -1,0 +1,1 @@
+"""Tables and log events in DuckDB. `database.Database` is the way in."""

@@ -1,0 +1,184 @@
+"""Gives each column of text the type that every one of its values has. In any doubt it stays text, with a note."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from rlm.sql.engine import Connection, literal, one_row
+from rlm.sql.spellings import BOOLEAN, COMMA, DATES, POINT, VALUE, Spelling, numbers
+from rlm.sql.staging import STAGE, Column
+
+_SAMPLE = 300
+# Excel and JSON's readers keep 15 digits, so a longer whole number is an id.
+_MOST_DIGITS = 15
+_MOST_EXACT_PLACES = 4
+_MOST_STRUCTURE_CHARS = 4000
+_VERSION = re.compile(r"(?:\b|_)(?:version|release)(?:\b|_)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Typed:
+    sql: str
+    note: str = ""
+
+
+@dataclass
+class _Findings:
+    column: Column
+    value: str
+    """The SQL of a cell without its padding."""
+    fitting: list[Spelling] = field(default_factory=list)
+    """Several, if they read the values differently."""
+    nearest: tuple[int, Spelling] | None = None
+    """Of those that do not fit, the one with the fewest odd values."""
+    shows_style: bool = False
+
+    def read(self, spelling: Spelling) -> str:
+        return spelling.sql.replace(VALUE, self.value)
+
+    def is_odd(self, spelling: Spelling) -> str:
+        fits = f"regexp_full_match({self.value}, {literal(spelling.shape)})"
+        if spelling.type != "number":
+            fits += f" AND {self.read(spelling)} IS NOT NULL"
+        return f"{self.value} IS NOT NULL AND NOT ({fits})"
+
+
+def type_columns(connection: Connection, columns: Sequence[Column], delimiter: str) -> list[Typed]:
+    """How to read each staged column. `delimiter` is a hint of the table's decimal mark."""
+    found = [_examine(connection, column) for column in columns]
+    shown = {each.fitting[0].style for each in found if each.shows_style}
+    style = shown.pop() if len(shown) == 1 else POINT if not shown and delimiter == "," else None
+    return [_typed(connection, each, style, delimiter) for each in found]
+
+
+def _examine(connection: Connection, column: Column) -> _Findings:
+    found = _Findings(column, f"nullif(trim({column.key}), '')")
+    if column.declared or column.holds == "nested":
+        return found
+    rows = connection.execute(f"SELECT {found.value} AS v FROM {STAGE} WHERE v IS NOT NULL LIMIT {_SAMPLE}").fetchall()
+    sample = [value for (value,) in rows]
+    for spelling in DATES if column.holds == "text" else [*numbers(sample), BOOLEAN, *DATES]:
+        if any(not known.style or known.style == spelling.style for known in found.fitting):
+            continue
+        if 2 * sum(1 for value in sample if re.fullmatch(spelling.shape, value)) < max(1, len(sample)):
+            continue
+        (odd,) = one_row(connection, f"SELECT count(*) FROM {STAGE} WHERE {found.is_odd(spelling)}")
+        if odd:
+            if found.nearest is None or odd < found.nearest[0]:
+                found.nearest = odd, spelling
+            continue
+        found.fitting.append(spelling)
+        if spelling.type == "number":
+            marks = f"SELECT 1 FROM {STAGE} WHERE contains({column.key}, '.') OR contains({column.key}, ',') LIMIT 1"
+            found.shows_style = len(found.fitting) == 1 and bool(connection.execute(marks).fetchall())
+            if not found.shows_style or column.holds == "numbers":
+                break
+    return found
+
+
+def _typed(connection: Connection, found: _Findings, style: str | None, delimiter: str) -> Typed:
+    column, fitting = found.column, found.fitting
+    if column.declared:
+        through = "::JSON" if column.holds == "nested" else ""
+        return Typed(f"{column.key}{through}::{connection.sqltype(column.declared)}")
+    if column.holds == "nested":
+        return _nested(connection, column)
+    if not fitting:
+        return Typed(column.key, _odd_value(connection, found))
+    spelling = fitting[0]
+    if len(fitting) > 1:
+        if spelling.type != "number":
+            return _ambiguous(connection, found)
+        # 1.234 has a decimal point unless the table shows otherwise, but 1,234 takes evidence.
+        if style is None and (delimiter == ";" or spelling.sql != VALUE):
+            return _ambiguous(connection, found)
+        spelling = fitting[1] if style == COMMA else spelling
+    if spelling.type == "number":
+        return _number(connection, found, spelling)
+    return Typed(found.read(spelling), spelling.note)
+
+
+def _number(connection: Connection, found: _Findings, spelling: Spelling) -> Typed:
+    column, digits = found.column, found.read(spelling)
+    whole, places, exponents = one_row(
+        connection,
+        "SELECT max(CASE WHEN point > 0 THEN point - 1 ELSE strlen(v) END - prefix(v, '-')::INT), "
+        "max(CASE WHEN point > 0 THEN strlen(v) - point ELSE 0 END), bool_or(contains(v, 'e') OR contains(v, 'E')) "
+        f"FROM (SELECT CASE WHEN {found.value} IS NOT NULL THEN {digits} END AS v, instr(v, '.') AS point "
+        f"FROM {STAGE})",
+    )
+    if places and column.holds != "numbers" and _VERSION.search(column.name):
+        return Typed(column.key)
+    if exponents:
+        kind = "DOUBLE"
+    elif whole > _MOST_DIGITS and column.holds != "numbers":
+        return Typed(column.key)
+    elif not places:
+        kind = "BIGINT" if _all(connection, found, f"try_cast({digits} AS BIGINT) IS NOT NULL") else "VARCHAR"
+    elif places <= _MOST_EXACT_PLACES and whole + places <= 18:
+        # Sums of money must be exact, or equal totals would compare as different.
+        kind = f"DECIMAL(18, {places})"
+    elif whole + places <= _MOST_DIGITS or _all(connection, found, _survives_double(digits)):
+        kind = "DOUBLE"
+    else:
+        kind = f"DECIMAL(38, {places})" if whole + places <= 38 else "VARCHAR"
+    return Typed(column.key) if kind == "VARCHAR" else Typed(f"({digits})::{kind}", spelling.note)
+
+
+def _survives_double(digits: str) -> str:
+    """Seventeen digits are what programs write for a double."""
+    return f"strlen(trim(regexp_replace({digits}, '[^0-9]', '', 'g'), '0')) <= 17"
+
+
+def _all(connection: Connection, found: _Findings, condition: str) -> bool:
+    query = f"SELECT 1 FROM {STAGE} WHERE {found.value} IS NOT NULL AND NOT ({condition}) LIMIT 1"
+    return not connection.execute(query).fetchall()
+
+
+def _nested(connection: Connection, column: Column) -> Typed:
+    """Structs and lists, unless the keys are too many, or differ only in case, or a number would lose digits."""
+    structure, long_numbers = one_row(
+        connection,
+        f"SELECT json_group_structure({column.key}::JSON), "
+        f"bool_or(regexp_matches({column.key}, '[\\[:,] ?-?[0-9]{{16,}}')) FROM {STAGE}",
+    )
+    keys = set(re.findall(r'"((?:[^"\\]|\\.)*)":', structure))
+    unsound = "" in keys or len({key.lower() for key in keys}) < len(keys) or (long_numbers and "DOUBLE" in structure)
+    if unsound or len(structure) > _MOST_STRUCTURE_CHARS:
+        return Typed(f"{column.key}::JSON")
+    structure = re.sub(r'"(?:U?BIGINT|HUGEINT)"(?!:)', '"VARCHAR"' if long_numbers else '"BIGINT"', structure)
+    structure = re.sub(r'"NULL"(?!:)', '"VARCHAR"', structure)
+    return Typed(f"json_transform({column.key}::JSON, {literal(structure)})")
+
+
+def _odd_value(connection: Connection, found: _Findings) -> str:
+    if found.nearest is None:
+        return ""
+    count, spelling = found.nearest
+    line, value = one_row(connection, f"SELECT line, {found.value} FROM {STAGE} WHERE {found.is_odd(spelling)} LIMIT 1")
+    if re.fullmatch("[0-9]+", value) and spelling.type == "number":
+        # A leading zero, as codes have.
+        return ""
+    kind = "number" if spelling.type == "number" else "boolean" if spelling is BOOLEAN else "date"
+    others = f" (and {count - 1:,} more)" if count > 1 else ""
+    style = f", written with {spelling.style}" if spelling.style not in ("", POINT) else ""
+    return (
+        f"is text, as line {line:,} has {_quoted(value)}{others} and the rest are {kind}s{style}. "
+        "Use try_cast or try_strptime before you add, compare or sort it"
+    )
+
+
+def _ambiguous(connection: Connection, found: _Findings) -> Typed:
+    first, second = found.fitting
+    differing = f"{found.read(first)} IS DISTINCT FROM {found.read(second)}"
+    rows = connection.execute(f"SELECT {found.value} FROM {STAGE} WHERE {differing} LIMIT 1").fetchall()
+    if not rows:
+        return Typed(found.read(first), first.note)
+    remedy = "replace() and a cast" if first.type == "number" else "strptime()"
+    note = f"is text, as {_quoted(rows[0][0])} could have {first.style} or {second.style}. Choose with {remedy}"
+    return Typed(found.column.key, note)
+
+
+def _quoted(value: str) -> str:
+    return json.dumps(value[:40], ensure_ascii=False)

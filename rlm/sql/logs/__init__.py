@@ -1,0 +1,1 @@
+"""Cuts a log into entries, and reads their times, levels, fields and patterns."""

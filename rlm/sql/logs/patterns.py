@@ -1,0 +1,95 @@
+"""Gives each entry its pattern: its first line with `*` for the parts that vary, and the exception that it ends in."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+
+from rlm.digest.grouping import _OUTCOMES, _VARIABLE, Group, Grouping
+
+MOST_PATTERNS = 2000
+
+_LINE_CHARS = 400
+_MOST_REMEMBERED = 200_000
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_HEX = re.compile(rb"[0a-f]{8,}(?:-[0a-f]{4,})*")
+_EXCEPTION = re.compile(r"\n(?:Caused by: )?((?:[\w$]+\.)*\w*(?:Exception|Error|Throwable))\b")
+# A thread's name says nothing of what happened.
+_THREAD = re.compile(r"^(?:0+ --- )?\[(?:[^\n]{0,150}?\] (?=- |\w+\.\w[\w.$]* *[:-] )|[^]\n]*[-_ #]0+\] )(?:- )?", re.M)
+_QUERY_STRING = re.compile(r'\?[\w%.-]+=[^\s"]*')
+
+_known: dict[bytes, str] = {}
+"""The pattern of each shape that this process has seen."""
+
+
+def with_outcomes_marked(text: str) -> str:
+    for word, shape, marker in _OUTCOMES:
+        if word in text:
+            text = re.sub(shape, marker, text)
+    return text
+
+
+def generalised(marked: str) -> str:
+    return _VARIABLE.sub("*", marked).replace("\x05", "5xx").replace("\x04", "4xx").replace("\x01", "nonzero")
+
+
+class _Recording(Grouping):
+    merged: dict[str, str]
+
+    def _join(self, pattern: str, group: Group) -> None:
+        self.merged[group.pattern] = pattern
+        super()._join(pattern, group)
+
+
+def patterns_of(messages: list[str], gists: list[str] | None = None) -> list[str]:
+    """A gist stands in for its message. Lines that differ only in their digits share a shape, which is masked once."""
+    if not messages:
+        return []
+    lines = [gist or message for gist, message in zip(gists, messages, strict=True)] if gists else messages
+    text = "\n".join(lines)
+    if text.count("\n") >= len(lines) or max(map(len, lines)) > _LINE_CHARS:
+        text = "\n".join([_summary(line) if "\n" in line else line[:_LINE_CHARS] for line in lines])
+    shapes = with_outcomes_marked(text).encode(errors="replace").translate(_ZEROS).split(b"\n")
+    if len(_known) > _MOST_REMEMBERED:
+        _known.clear()
+    if new := list(set(shapes).difference(_known)):
+        simpler = _HEX.sub(b"0", b"\n".join(new)).split(b"\n")
+        if unseen := list(set(simpler).difference(_known)):
+            _known.update(zip(unseen, _masked(b"\n".join(unseen).decode()), strict=True))
+        _known.update(zip(new, list(map(_known.__getitem__, simpler)), strict=True))
+    return list(map(_known.__getitem__, shapes))
+
+
+def _summary(message: str) -> str:
+    first = message.lstrip().partition("\n")[0][:_LINE_CHARS]
+    exceptions = _EXCEPTION.findall(message)
+    return f"{first} ... {exceptions[-1]}" if exceptions else first
+
+
+def _masked(text: str) -> list[str]:
+    text = generalised(_QUERY_STRING.sub("?*", _THREAD.sub("", text)))
+    return [" ".join(line.split()) for line in text.split("\n")]
+
+
+def merges(counts: Mapping[str, int]) -> dict[str, str]:
+    """For the patterns that differ from several others in one word, such as a user's name, the one that covers them."""
+    grouping = _Recording(Group(pattern, count, "", 0) for pattern, count in counts.items())
+    grouping.merged = {}
+    grouping.groups()
+    found = {}
+    for pattern in counts.keys() & grouping.merged.keys():
+        general = pattern
+        while grouping.merged.get(general, general) != general:
+            general = grouping.merged[general]
+        if general != pattern:
+            found[pattern] = general
+    return dict(sorted(found.items()))
+
+
+def bounded(patterns: list[str]) -> tuple[list[str], dict[str, int]]:
+    """The patterns, merged at once if they are too many to keep a list of, and the counts of the commonest."""
+    counts = Counter(patterns)
+    if len(counts) > MOST_PATTERNS:
+        merged = merges(counts)
+        patterns = [merged.get(pattern, pattern) for pattern in patterns]
+        counts = Counter(patterns)
+    return patterns, dict(counts.most_common(MOST_PATTERNS))

@@ -1,0 +1,199 @@
+"""Copies a table's rows into DuckDB as text, exactly as `rlm.ingest.tables` reads them.
+
+That reader takes microseconds for a row. So stretches of CSV in which nothing is odd go to DuckDB's reader instead.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import duckdb
+
+from rlm.errors import UsageError
+from rlm.ingest.formats.databases import LINE_BREAK, NESTED_TYPE, TEXT
+from rlm.ingest.tables import Row, Table
+from rlm.ingest.tables.declared import DeclaredTable
+from rlm.ingest.tables.delimited import DelimitedTable
+from rlm.ingest.tables.objects import JsonTable
+from rlm.ingest.tables.workbook import Sheet
+from rlm.sql.engine import Connection, literal, one_row, read_csv
+from rlm.store.text import StoredText
+
+STAGE = "stage"
+
+BLOCK_CHARS = 4 * 2**20
+_MOST_COLUMNS = 5000
+_QUOTES = "quote = '\"', escape = '\"', strict_mode = true"
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+@dataclass
+class Column:
+    name: str
+    key: str
+    """Its name in the stage."""
+    declared: str = ""
+    """The SQL type that its file gives it."""
+    kinds: set[type] = field(default_factory=set)
+    """Of its values, where the file tells them apart, as JSON does."""
+
+    @property
+    def holds(self) -> Literal["text", "numbers", "nested", "anything"]:
+        if self.kinds and self.kinds <= {dict, list}:
+            return "nested"
+        return "text" if self.kinds == {str} else "numbers" if self.kinds and self.kinds <= {int, float} else "anything"
+
+
+class Stage:
+    """Fills the table `STAGE`, which has `line` and a column of text for each of `columns`."""
+
+    def __init__(self, connection: Connection, text: StoredText, folder: str, reached: Callable[[int], None]) -> None:
+        self._connection, self._text, self._reached = connection, text, reached
+        self._path = os.path.join(folder, "block")
+        self._columns: dict[str, Column] = {}
+        connection.execute(f"CREATE TABLE {STAGE} (line BIGINT)")
+
+    @property
+    def columns(self) -> list[Column]:
+        return list(self._columns.values())
+
+    def fill(self, table: Table, stop: int) -> None:
+        """Takes the rows that begin before the offset `stop`."""
+        for name in table.columns:
+            self._column(name)
+        if isinstance(table, DeclaredTable):
+            self._add_declared(table, min(stop, table.end))
+        elif isinstance(table, DelimitedTable) and not isinstance(table, Sheet) and table.is_regular:
+            self._add_delimited(table, min(stop, table.end))
+        else:
+            self._add_rows(table, 0, stop)
+
+    def _column(self, name: str) -> Column:
+        if name not in self._columns:
+            if len(self._columns) >= _MOST_COLUMNS:
+                raise UsageError(f"{self._text.document.source} has over {_MOST_COLUMNS:,} columns. Use .rows().")
+            self._columns[name] = Column(name, f"c{len(self._columns)}")
+            self._connection.execute(f"ALTER TABLE {STAGE} ADD COLUMN {self._columns[name].key} VARCHAR")
+        return self._columns[name]
+
+    def _add_delimited(self, table: DelimitedTable, stop: int) -> None:
+        delimiter, at = table.layout.delimiter, table.layout.start
+        odd = _odd_line(table)
+        while at < stop:
+            block = self._text.read(at, min(at + BLOCK_CHARS, stop))
+            block = block[: block.rfind("\n") + 1]
+            plain = block and not odd.search("\n" + block) and _has_plain_quotes(block, delimiter)
+            if plain and self._add_block(block, self._text.line_at(at), delimiter, len(table.columns)):
+                at += len(block)
+                self._reached(at)
+            else:
+                at = self._add_rows(table, at, at + max(1, len(block)))
+
+    def _add_block(self, block: str, line: int, delimiter: str, width: int) -> bool:
+        """False, with nothing added, unless each line is one whole row."""
+        keys = [column.key for column in self.columns[:width]]
+        source = read_csv(self._write(block), dict.fromkeys(keys, "VARCHAR"), delimiter, _QUOTES)
+        self._connection.execute("BEGIN")
+        try:
+            (added,) = one_row(
+                self._connection,
+                f"INSERT INTO {STAGE} BY NAME SELECT {line - 1} + row_number() OVER () AS line, * FROM {source}",
+            )
+        except duckdb.InvalidInputException:
+            added = None
+        whole: bool = added == block.count("\n")
+        self._connection.execute("COMMIT" if whole else "ROLLBACK")
+        return whole
+
+    def _add_declared(self, table: DeclaredTable, stop: int) -> None:
+        """rlm wrote this text, so DuckDB can read all of it, and tell an empty string from NULL."""
+        for column, declared in zip(self.columns, table.types, strict=True):
+            if declared == TEXT:
+                column.kinds = {str}
+            else:
+                column.declared, column.kinds = declared, {dict} if NESTED_TYPE.search(declared) else set()
+        keys = [column.key for column in self.columns]
+        cells = ", ".join(f"replace({key}, {literal(LINE_BREAK)}, chr(10))" for key in keys)
+        at = table.start
+        while at < stop:
+            line = self._text.line_at(at)
+            end = min(table.end, self._text.line_start(self._text.line_at(min(at + BLOCK_CHARS, stop) - 1) + 1))
+            path = self._write(self._text.read(at, end))
+            source = read_csv(path, dict.fromkeys(keys, "VARCHAR"), ",", f"{_QUOTES}, allow_quoted_nulls = false")
+            self._connection.execute(
+                f"INSERT INTO {STAGE} SELECT {line - 1} + row_number() OVER (), {cells} FROM {source}"
+            )
+            self._reached(at := end)
+
+    def _add_rows(self, table: Table, start: int, stop: int) -> int:
+        """Gives the offset of the first row that it left."""
+        batch: list[Row] = []
+        following = self._text.document.chars
+        for row in table.rows(start):
+            if row.start >= stop:
+                following = row.start
+                break
+            if batch and row.start - batch[0].start > BLOCK_CHARS:
+                self._insert(table, batch)
+                batch = []
+            batch.append(row)
+        if batch:
+            self._insert(table, batch)
+        return following
+
+    def _insert(self, table: Table, rows: list[Row]) -> None:
+        cells: dict[str, list[Any]] = {
+            "line": self._lines(rows) if isinstance(table, Sheet) else [r.line for r in rows]
+        }
+        for name in {name: None for row in rows for name in row.values}:
+            column, values = self._column(name), [row.values.get(name) for row in rows]
+            if isinstance(table, JsonTable):
+                column.kinds |= set(map(type, values)) - {type(None)}
+                cells[column.key] = [each if each is None or type(each) is str else _encode(each) for each in values]
+            else:
+                cells[column.key] = [value or None for value in values]
+        path = self._write(_encode(cells))
+        lists = ", ".join(f"{key}: 'VARCHAR[]'" for key in cells)
+        self._connection.execute(
+            f"INSERT INTO {STAGE} BY NAME SELECT {', '.join(f'unnest({key}) AS {key}' for key in cells)} "
+            f"FROM read_json({literal(path)}, columns = {{{lists}}}, hive_partitioning = false, "
+            f"maximum_object_size = {os.path.getsize(path) + 1024})"
+        )
+        self._reached(rows[-1].end)
+
+    def _lines(self, rows: list[Row]) -> list[int]:
+        """A sheet's rows go by the sheet's own numbers. These are their lines in the stored text."""
+        origin = at = rows[0].start
+        text, line, lines = self._text.read(origin, rows[-1].start), self._text.line_at(origin), []
+        for row in rows:
+            line += text.count("\n", at - origin, row.start - origin)
+            lines.append(line)
+            at = row.start
+        return lines
+
+    def _write(self, text: str) -> str:
+        with open(self._path, "w", encoding="utf-8", errors="replace", newline="") as file:
+            file.write(text)
+        return self._path
+
+
+def _odd_line(table: DelimitedTable) -> re.Pattern[str]:
+    """Finds a line that may be blank, or the header again."""
+    delimiter = re.escape(table.layout.delimiter)
+    first = r"\s+".join(map(re.escape, table.columns[0].split()))
+    padding = rf'(?:(?!{delimiter})[^\S\n]|["\ufeff])*+'
+    blank = rf'(?:[^\S\n]|["{delimiter}])*+\n'
+    return re.compile(rf"\n(?:{blank}|{padding}{first}{padding}{delimiter})", re.IGNORECASE)
+
+
+def _has_plain_quotes(block: str, delimiter: str) -> bool:
+    """The two readers differ on a quote with spaces outside it, and on a carriage return."""
+    if "\r" in block or "\ufeff" in block[:1]:
+        return False
+    mark = re.escape(delimiter)
+    return not (' "' in block and re.search(rf'(?:^|[\n{mark}]) +"', block)) and not (
+        '" ' in block and re.search(rf'" +[\n{mark}"]', block)
+    )
