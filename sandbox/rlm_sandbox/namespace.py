@@ -12,7 +12,7 @@ from rlm_sandbox import answers
 from rlm_sandbox.channel import Channel, encode
 from rlm_sandbox.names import offered
 from rlm_sandbox.names.documents import Documents
-from rlm_sandbox.names.saving import OutFolder
+from rlm_sandbox.names.saving import DiskFolder, Saver
 from rlm_sandbox.names.text import StoredText, load_context
 from rlm_sandbox.source import Source, Stop
 from rlm_sandbox.values import to_json
@@ -28,7 +28,7 @@ class Namespace:
         self.globals = vars(module)
         self.given: list[Any] = []
         self._answer: dict[str, Any] = {"content": "", "ready": False}
-        self.out = OutFolder(host, os.path.abspath("out"), setup["functions"])
+        self.out = Saver(host, DiskFolder(os.path.abspath("out")), setup["functions"])
         self._built_in = self.out.names | offered(host, setup["functions"], setup["tools"])
         self._built_in |= {
             "FINAL": self._final,

@@ -20,7 +20,7 @@ def test_events_tell_the_story_and_the_library_stays_quiet(provider, capfd):
         handlers.add(signal.getsignal(signal.SIGINT))
 
     result = rlm.run("q", [TEXT], on_event=listen)
-    story = "started ready turn call code call output turn call code output finished"
+    story = "started ready turn call code call output turn call code output warning finished"
     assert [event.kind for event in events if event.kind != "progress"] == story.split()
     assert all(isinstance(event, rlm.Event) for event in events)
     assert (events[-1].result, result.answer) == (result, "mail")

@@ -85,7 +85,7 @@ def test_a_complete_run_resumes_to_its_result_at_no_cost(provider):
 
 def test_resume_sees_the_same_search_though_the_session_grew(provider, session):
     session.load(TEXT)
-    provider.script = root("print(search('valve')[0].start, search('valve').total)", "print(2)", "FINAL(3)")
+    provider.script = root("print(search('valve')[0].start, search('valve').total)", "print(2)", "FINAL(1 + 2)")
     rlm.run("q", session="test", max_turns=2)
     session.load(rlm.Text("valve valve valve"))
     session.search("valve")

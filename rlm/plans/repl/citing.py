@@ -29,7 +29,7 @@ class FirstEditionCiting:
         self._run = run
 
     @host_function()
-    def cite(self, quote: str, doc: str | None = None, start: Count | None = None, line: None = None) -> Cited:
+    def cite(self, quote: str, doc: str | None = None, start: Count | None = None) -> Cited:
         return self._run.citations.add(quote, doc, start).model_dump(include=_FIELDS)
 
 

@@ -66,8 +66,11 @@ class Review:
         verdict = self.verdict
         if verdict is None or self._run.spec.edition < 2:
             return ""
-        # What a child has not checked counts against its parent, which spares each of many children a turn.
-        doubts = verdict.doubts if self._agent == ROOT else self.citing.failed
+        # A turn more for each of many children would be dear, so what they leave unchecked is only marked. It goes
+        # back to the root if that retypes it, but not if its code passes it on, which would run the children again.
+        typed = " ".join([*self._code.answered.texts, *map(str, self._code.answered.numbers)])
+        own = [doubt for doubt in verdict.doubts if doubt.text in typed or doubt.text not in self.evidence.doubted]
+        doubts = own if self._agent == ROOT else self.citing.failed
         if verdict.blind and not self._showed:
             self._showed = self.waiting = True
             return self._run.prompts.render("unseen")

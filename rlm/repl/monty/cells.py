@@ -6,15 +6,16 @@ from collections.abc import Callable
 from importlib.resources import files
 from typing import Any, Protocol
 
-from pydantic_monty import NOT_HANDLED, MontyRuntimeError, MontySession, MontySyntaxError, MountDir
+from pydantic_monty import NOT_HANDLED, MontyRuntimeError, MontySession, MontySyntaxError
 
 from rlm.repl.monty import gaps
+from rlm.repl.monty.files import MemoryFolder
 from rlm.repl.monty.objects import TEXT_METHODS, Objects, sent
 from rlm.repl.monty.rewrite import BUILT_INS, OPERATIONS, PREFIX, Rewritten, rewrite
 from rlm_sandbox import answers
 from rlm_sandbox.channel import Host, encode
 from rlm_sandbox.monty.operations import REPLACED
-from rlm_sandbox.names.saving import OutFolder
+from rlm_sandbox.names.saving import Saver
 from rlm_sandbox.names.text import ContextView, Reader, load_context
 from rlm_sandbox.source import Source, frame, report
 from rlm_sandbox.values import to_json
@@ -46,10 +47,10 @@ class Link(Host, Protocol):
 
 
 class Cells:
-    def __init__(self, session: MontySession, link: Link, setup: dict[str, Any], out: MountDir) -> None:
+    def __init__(self, session: MontySession, link: Link, setup: dict[str, Any]) -> None:
         self._session, self._link, self._setup = session, link, setup
-        self._out = OutFolder(link, out.host_path, setup["functions"])
-        self._mount = out if self._out.names else None
+        self._folder = MemoryFolder()
+        self._out = Saver(link, self._folder, setup["functions"])
         self._objects = Objects(link, setup["functions"], setup["tools"], self._out)
         self._built_in = [*self._objects.names, "FINAL", "SUBMIT", "FINAL_VAR", "SHOW_VARS"]
         self._stored_context = setup["context"] is None and {"corpus", "read_context"} <= set(setup["functions"])
@@ -143,7 +144,6 @@ class Cells:
             external_lookup={PREFIX + "host": self._answer},
             print_callback=lambda _, text: self._link.write(text),
             os=self._system_call,
-            mount=self._mount,
             cwd="/",
         )
 
@@ -151,10 +151,12 @@ class Cells:
         self._link.begin_request()
         return sent(self._requests[request](*arguments))
 
-    def _system_call(self, *, name: str, args: tuple[Any, ...], **_: Any) -> Any:
-        """Gives Monty its part of the REPL, an empty environment and sleep. It refuses the rest."""
+    def _system_call(self, *, name: str, args: tuple[Any, ...], **rest: Any) -> Any:
+        """Gives Monty its part of the REPL, out/, an empty environment and sleep. It refuses the rest."""
         if name == "Path.read_text" and str(args[0]) in _SERVED:
             return files("rlm_sandbox").joinpath(_SERVED[str(args[0])]).read_text(encoding="utf-8")
+        if name == "open" or name.startswith("Path."):
+            return self._folder.answer(name=name, args=args, **rest)
         if name in ("time.sleep", "asyncio.sleep"):
             return self._link.sleep(args[0])
         return _ENVIRONMENT[name](*args) if name in _ENVIRONMENT else NOT_HANDLED
@@ -178,7 +180,7 @@ class Cells:
                 if step.line in rewritten.lines:
                     frames.append(_frame(number, lines, rewritten.lines[step.line], inside))
         missing = re.match(r"AttributeError: '(\w+)' object has no attribute", summary)
-        hint = (missing and self._objects.attributes_of(missing[1])) or gaps.hint(summary, saves=bool(self._mount))
+        hint = (missing and self._objects.attributes_of(missing[1])) or gaps.hint(summary, saves=bool(self._out.names))
         return report(frames, kind.rpartition(".")[2], message) + (f"\n{hint}" if hint else "")
 
 

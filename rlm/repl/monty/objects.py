@@ -16,7 +16,7 @@ from rlm_sandbox.names.citing import Citation, Citations
 from rlm_sandbox.names.documents import Document, Documents, Lines, Rows
 from rlm_sandbox.names.finding import Hit, Hits
 from rlm_sandbox.names.patterns import Pattern, Patterns
-from rlm_sandbox.names.saving import OutFolder
+from rlm_sandbox.names.saving import Saver
 from rlm_sandbox.names.text import PAGE_CHARS, ContextView, Piece, Reader, StoredText
 from rlm_sandbox.values import Portable, to_text
 
@@ -41,7 +41,7 @@ class _Placed(Portable):
 
 
 class Objects:
-    def __init__(self, host: Host, functions: list[str], tools: list[str], out: OutFolder) -> None:
+    def __init__(self, host: Host, functions: list[str], tools: list[str], out: Saver) -> None:
         self._host, self._reader = host, Reader(host)
         self.names = out.names | offered(host, functions, tools)
         self._built = functools.lru_cache(_KEPT)(self._build)

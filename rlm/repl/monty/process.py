@@ -6,12 +6,11 @@ import json
 import os
 import signal
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Collection
 from typing import Any, Self
 
-from pydantic_monty import Monty, MontyCrashedError, MontyError, MountDir, OSPolicy, ResourceLimits
+from pydantic_monty import Monty, MontyCrashedError, MontyError, OSPolicy, ResourceLimits
 
 from rlm.errors import SandboxError
 from rlm.repl import wire
@@ -138,23 +137,19 @@ class MontyProcess:
         if sys.platform != "win32":
             # The worker shares rlm's process group, and inherits this. Ctrl-C is for rlm to handle.
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        most_bytes = limits.file_mb * 2**20
         resources: ResourceLimits = {
             "max_memory": limits.memory_mb * 2**20,
             "max_suspensions": 2**62,
             "max_turn_duration_secs": max(_ORPHAN_SECONDS, limits.cell_seconds) + limits.grace_seconds + 1,
         }
         with (
-            # Monty reaches no other folder, and can make no link in this one.
-            tempfile.TemporaryDirectory(prefix="rlm-out-", ignore_cleanup_errors=True) as folder,
-            MountDir(host_path=folder, virtual_path="/out", mode="read-write", write_bytes_limit=most_bytes) as out,
             Monty(min_processes=0, max_processes=1, max_checkouts_per_worker=1) as pool,
             # Each line is sent at once, or a worker that is killed would lose its last.
             pool.checkout(limits=resources, os_policy=_POLICY, print_flush_interval=0) as session,
         ):
             try:
                 self._pid = session.worker_pid
-                cells = Cells(session, self._link, setup, out)
+                cells = Cells(session, self._link, setup)
                 self._link.send({"kind": "ready"})
                 while True:
                     order = self._link.next_order()

@@ -68,7 +68,7 @@ class Citer:
             return self._ask("cite_row", row=to_json(what), doc=doc)
         if not isinstance(what, str):
             return self._ask("cite_other", kind=type(what).__name__)
-        return self._ask("cite", quote=what, doc=doc, start=None, line=line)
+        return self._ask("cite", quote=what, doc=doc, start=None, **({} if line is None else {"line": line}))
 
     def _mapped(self, value: Any) -> Any:
         """The item that `llm_map` gave this result for, if it is one."""

@@ -8,7 +8,7 @@ import json
 import os
 import stat
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from typing import Any, Protocol
 
 from rlm_sandbox.channel import Host
 from rlm_sandbox.policy import MAX_SAVED_BYTES
@@ -17,83 +17,105 @@ from rlm_sandbox.values import Portable, to_json
 _MOST_ERRORS = 5
 
 
-class OutFolder:
-    """The host has a copy of each file in it, as of the end of the last cell."""
+class Folder(Protocol):
+    """Where a sandbox holds `out/`. Names have `/` between their parts."""
 
-    def __init__(self, host: Host, path: str, functions: Collection[str]) -> None:
-        self._host, self._path = host, path
+    def make(self) -> None: ...
+
+    def changed(self) -> list[str]:
+        """The files that code has written since this was last asked."""
+
+    def read(self, name: str) -> bytes: ...
+
+    def write(self, name: str, content: bytes) -> None: ...
+
+
+class Saver:
+    """The host has a copy of each file in the folder, as of the end of the last cell."""
+
+    def __init__(self, host: Host, folder: Folder, functions: Collection[str]) -> None:
+        self._host, self._folder = host, folder
         self.names: dict[str, Any] = {"save": self.save} if "save" in functions else {}
         """What it adds to the REPL. Where the host takes no files, there is no folder either."""
         self._to_restore = "saved_names" in functions
-        self._sent: dict[str, tuple[int, ...]] = {}
 
     def save(self, name: str, data: Any) -> str:
         """Gives the user a file of text, bytes or rows, or a chart."""
         if not isinstance(name, str | os.PathLike):
             raise TypeError(f"save(name, data) takes the file's name first, not a {type(name).__name__}.")
-        name = os.fspath(name)
         content = _content(os.path.splitext(name)[1].lower(), data)
-        _check_size(name, len(content))
-        name = self._send(name, content)
-        self._write(name, content)
+        name = self._send(os.fspath(name), content)
+        # It is there for later code to read. The host has it, whether or not this works.
+        with contextlib.suppress(OSError):
+            self._folder.write(name, content)
         return name
 
     def prepare(self) -> None:
         """Called before each cell. A new sandbox gets the files that have been saved so far."""
         if self.names:
             with contextlib.suppress(OSError):
-                os.mkdir(self._path)
+                self._folder.make()
         if self._to_restore:
             self._to_restore = False
             for name in self._host.call("saved_names"):
-                self._write(name, base64.b64decode(self._host.call("saved_data", name=name)))
+                self._folder.write(name, base64.b64decode(self._host.call("saved_data", name=name)))
 
     def collect(self, error: str | None) -> str | None:
         """Called after each cell, with its error. Sends what has changed, and adds to the error what was refused."""
         errors = [error] if error else []
-        if self.names and os.path.islink(self._path):
-            os.unlink(self._path)
-            errors.append("ValueError: out/ was replaced by a link, so nothing in it was kept.")
-        for name in self._files() if self.names else ():
+        for name in self._folder.changed() if self.names else ():
             try:
-                self._collect(name)
+                self._send(f"out/{name}", self._folder.read(name))
             except (OSError, RuntimeError, ValueError) as refusal:
                 errors.append(f"{type(refusal).__name__}: {refusal}")
         return "\n".join(errors[:_MOST_ERRORS]) or None
 
-    def _files(self) -> list[str]:
-        paths = []
-        for folder, folders, files in os.walk(self._path):
-            links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
-            paths += [os.path.join(folder, name) for name in (*files, *links)]
-        return sorted(os.path.relpath(path, self._path).replace(os.sep, "/") for path in paths)
+    def _send(self, name: str, content: bytes) -> str:
+        """The host checks the name, and gives it back as it stands within the folder."""
+        _check_size(name, len(content))
+        return str(self._host.call("save", name=name, data=base64.b64encode(content).decode()))
 
-    def _collect(self, name: str) -> None:
-        path = os.path.join(self._path, name)
+
+class DiskFolder:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._known: dict[str, tuple[int, ...]] = {}
+
+    def make(self) -> None:
+        if os.path.islink(self._path):
+            os.unlink(self._path)
+        os.makedirs(self._path, exist_ok=True)
+
+    def changed(self) -> list[str]:
+        if os.path.islink(self._path):
+            return [""]
+        known, self._known = self._known, {}
+        for folder, folders, files in os.walk(self._path):
+            for path in (os.path.join(folder, name) for name in (*files, *folders)):
+                with contextlib.suppress(OSError):
+                    if not stat.S_ISDIR((status := os.lstat(path)).st_mode):
+                        self._known[os.path.relpath(path, self._path).replace(os.sep, "/")] = _version(status)
+        return sorted(name for name, version in self._known.items() if known.get(name) != version)
+
+    def read(self, name: str) -> bytes:
+        path = os.path.normpath(os.path.join(self._path, name))
         status = os.lstat(path)
-        if self._sent.get(name) == _version(status):
-            return
-        self._sent[name] = _version(status)
         if not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
             raise ValueError(f"out/{name} was not kept, as it is a link or a device. Write a plain file.")
         _check_size(f"out/{name}", status.st_size)
         with open(path, "rb") as file:
-            self._send(f"out/{name}", file.read())
+            return file.read()
 
-    def _send(self, name: str, content: bytes) -> str:
-        """The host checks the name, and gives it back as it stands within the folder."""
-        return str(self._host.call("save", name=name, data=base64.b64encode(content).decode()))
-
-    def _write(self, name: str, content: bytes) -> None:
-        """So that later code can read it. The host has it already, whether or not this works."""
+    def write(self, name: str, content: bytes) -> None:
         path = os.path.join(self._path, name)
-        with contextlib.suppress(OSError):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            try:
-                with open(path, "wb") as file:
-                    file.write(content)
-            finally:
-                self._sent[name] = _version(os.lstat(path))
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)  # It may be a link.
+        try:
+            with open(path, "wb") as file:
+                file.write(content)
+        finally:
+            self._known[name] = _version(os.lstat(path))
 
 
 def _version(status: os.stat_result) -> tuple[int, ...]:
