@@ -13,10 +13,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import CHECKOUT, announce, measure, scratch
-from rlm.digest.kinds import classify, is_repetitive
+from rlm.digest.kinds import classify
 from rlm.digest.summary import summarize
 
-BUDGET, FOOTER = 1900, 450
+BUDGET, EVIDENCE, FOOTER = 1900, 5500, 450
+ROUTINE_KINDS = ("log", "test", "build", "json", "table", "grep", "listing")
 SYSTEMS = ("HDFS", "Hadoop", "Spark", "Zookeeper", "BGL")
 # Model-written. Each is a message and, between braces, the part that has to survive.
 MESSAGES = (
@@ -118,7 +119,7 @@ summarize(iter(lambda: file.read(2**20), ""), sys.argv[2], 1900)
 
 
 def digest(text: str, command: str = "") -> str:
-    return summarize([text], classify(text[:65536], command=command), BUDGET)
+    return summarize([text], classify(text[:65536], command=command), BUDGET, EVIDENCE)
 
 
 def planted(log: str, trials: int, seed: int, messages: tuple[str, ...]) -> Iterator[tuple[str, bool]]:
@@ -169,11 +170,11 @@ def records(count: int, *, lines: bool = False) -> str:
 
 
 def misjudged(files: list[Path]) -> Iterator[tuple[Path, str]]:
-    """The source files that are taken for repetitive when nothing but their text is known, plain or numbered."""
+    """The source files taken for a program's output when nothing but their text is known, plain or numbered."""
     for path in files:
         text = path.read_bytes()[:65536].decode(errors="replace")
         numbered = "".join(f"{n:6}\t{line}\n" for n, line in enumerate(text.split("\n"), 1))
-        kinds = [kind for sample in (text, numbered[:65536]) if is_repetitive(kind := classify(sample), sample)]
+        kinds = [kind for sample in (text, numbered[:65536]) if (kind := classify(sample)) in ROUTINE_KINDS]
         yield from ((path, kind) for kind in kinds[:1])
 
 
@@ -209,9 +210,7 @@ def main() -> None:
     files = [*library.rglob("*.py"), *Path("/usr/include").rglob("*.h"), *Path("/usr/lib").rglob("*.js")]
     files = sorted(path for path in files if path.is_file() and path.stat().st_size > 8000)
     wrong = list(misjudged(files))
-    print(
-        f"{len(wrong)} of {len(files):,} source files over 8 KB are taken for repetitive without their path {wrong[:5]}"
-    )
+    print(f"{len(wrong)} of {len(files):,} source files over 8 KB are taken for output without their path {wrong[:5]}")
     with scratch() as (folder, env):
         for options in PYTEST_OPTIONS:
             summary = digest(pytest_output(folder, options))

@@ -12,6 +12,7 @@ from rlm.server.arguments import input_schema
 from rlm.server.tools import TOOLS
 from tests.conftest import CHECKOUT
 from tests.server.conftest import agent, connect  # noqa: F401
+from tests.systems import needs_linux
 
 SKILL = CHECKOUT / "skills" / "rlm"
 PAGES = [SKILL / "SKILL.md", *sorted(SKILL.glob("references/*.md"))]
@@ -57,7 +58,11 @@ def test_the_skill_is_valid_and_links_to_every_reference():
     assert sorted(SKILL / link for link in links) == PAGES[1:]
 
 
-@pytest.mark.parametrize("path", PAGES + AGENTS, ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path",
+    [pytest.param(path, marks=[needs_linux] if "Only Linux's" in path.read_text() else []) for path in PAGES + AGENTS],
+    ids=lambda path: path.name,
+)
 def test_every_call_that_is_shown_fits_its_schema_and_works(path, agent, tmp_path):  # noqa: F811
     assert set(re.findall(r"\brlm_[a-z]+_[a-z]+", re.sub("|".join(PREFIXES), "", path.read_text()))) <= NAMES.keys()
     for name, text in FILES.items():

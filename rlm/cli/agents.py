@@ -25,7 +25,7 @@ def capture(
     session: AgentSession = None,
     json: o.Json = False,
 ) -> None:
-    """Store a command's whole output, print its digest, and exit with its status."""
+    """Store a command's whole output, print it or its digest, and exit with its status."""
     from rlm.hooks import command as capturing
     from rlm.store import sessions, tool_calls
     from rlm.store.hook_state import HookState
@@ -47,12 +47,13 @@ def capture(
 
 def status(session: AgentSession = None, json: o.Json = False) -> None:
     """Show what the hooks have saved, net: in one conversation, or in all that are kept."""
+    from rlm.server.tools import listed_bytes
     from rlm.store import sessions
     from rlm.world import savings
 
     with opened() as world:
         rows = [sessions.get(world.store, session)] if session else sessions.every(world.store)
-        found = savings.status(world.store, rows, alone=bool(session))
+        found = savings.status(world.store, rows, alone=bool(session), tool_list_bytes=listed_bytes())
     if json:
         return say_json(found)
     scope = f"Session {found.session_id}" if session else plural(found.sessions, "conversation")
@@ -62,10 +63,16 @@ def status(session: AgentSession = None, json: o.Json = False) -> None:
         "Digests": -found.digest_bytes,
         "Routing text and notes": -found.routing_bytes,
         "Later reads": -found.read_back_bytes,
+        "Follow-up calls": -found.follow_up_bytes,
+        "The list of tools": -found.tool_list_bytes,
         "Net saving": found.net_saved_bytes,
     }
     table(("", f"{'BYTES':>13}"), [(name, f"{size:13,}") for name, size in lines.items()])
     say(f"That is about {abs(found.net_saved_tokens_est):,} tokens {'lost' if found.net_saved_bytes < 0 else 'saved'}.")
+    if found.follow_ups:
+        say(f"Follow-ups by kind: {', '.join(f'{kind} {count:,}' for kind, count in found.follow_ups.items())}.")
+    if found.stopped_kinds:
+        say(f"Read back so often that they now pass whole: {', '.join(found.stopped_kinds)}.")
     share = f", of which this session has {disk_size(found.disk_bytes)}" if session else ""
     say(f"The store takes {disk_size(found.store_bytes)} on disk{share}.")
 

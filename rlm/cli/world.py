@@ -140,12 +140,12 @@ def _match_line(match: "Match") -> str:
     return f"{place(match.source, match.line, match.location)}: {line}{stale}\n"
 
 
-def _count_read(world: "Workspace", session_id: str, command: str, size: int) -> None:
+def _count_read(world: "Workspace", session_id: str, command: str, size: int, doc_id: str | None = None) -> None:
     """It counts against the hooks' savings. Reading must work on a store that cannot be written."""
     from rlm.store import tool_calls
 
     with suppress(RLMError):
-        tool_calls.record_read(world.store, session_id, command, size)
+        tool_calls.record_read(world.store, session_id, command, size, doc_id)
 
 
 def peek(
@@ -153,13 +153,16 @@ def peek(
     lines: Annotated[
         str | None, Option(metavar="A-B", help="Only these lines, from 1. A alone, or A-, works too.")
     ] = None,
+    line_numbers: Annotated[bool, Option("--line-numbers", "-n", help="Number each line.")] = False,
     json: o.Json = False,
 ) -> None:
     """Print a stored document, or some of its lines."""
     from rlm.store import documents
     from rlm.store.text import StoredText
-    from rlm.world.scope import bounds
+    from rlm.world.scope import bounds, numbered
 
+    if json and line_numbers:
+        raise UsageError("--json gives the text as it is, with its first `line`. Leave out --line-numbers.")
     wanted = None if lines is None else _line_range(lines)
     with opened() as world:
         document = documents.get(world.store, doc_id)
@@ -169,12 +172,14 @@ def peek(
         if json:
             empty = world.session(document.session, create=False).peek(doc_id, start, start)
             pieces = _peek_json(empty, pieces, end)
+        elif line_numbers:
+            pieces = numbered(pieces, text.line_at(start))
         try:
             for piece in pieces:
                 size += len(piece.encode())
                 write(piece)
         finally:
-            _count_read(world, document.session, "rlm peek", size)
+            _count_read(world, document.session, "rlm peek", size, doc_id)
 
 
 def _peek_json(empty: "PeekResult", pieces: Iterator[str], end: int) -> Iterator[str]:

@@ -6,7 +6,7 @@ if TYPE_CHECKING:
 
 HOOK_DEFAULTS: "dict[str, Any]" = {
     "repetitive_kb": 8,
-    "other_kb": 40,
+    "other_kb": 128,
     "exclude_tools": (),
     "exclude_paths": (),
     "exclude_commands": (),

@@ -3,21 +3,21 @@
 import json
 import os
 
-from rlm.config.defaults import HOOK_DEFAULTS, PEEK_CHARS, RESPONSE_CHARS
+from rlm.config.defaults import HOOK_DEFAULTS, RESPONSE_CHARS
 from rlm.config.home import config_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 def hook_settings(home: str) -> "dict[str, Any]":
     """The `hooks` section, with `store` and the caps of a new `session`. Raises ValueError if the file is broken."""
     path = config_file(home)
     if path is None:
-        return _values(HOOK_DEFAULTS, os.path.join(home, "world"), RESPONSE_CHARS, PEEK_CHARS)
+        return _values(HOOK_DEFAULTS, os.path.join(home, "world"), RESPONSE_CHARS, None)
     status = os.stat(path)
     stamp = [_FORMAT, home, path, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
     copy = os.path.join(home, "config.copy.json")
@@ -33,7 +33,8 @@ def hook_settings(home: str) -> "dict[str, Any]":
     return dict(kept["values"])
 
 
-def _values(hooks: "dict[str, Any]", store: str, response_chars: int, peek_chars: int) -> "dict[str, Any]":
+def _values(hooks: "dict[str, Any]", store: str, response_chars: int, peek_chars: int | None) -> "dict[str, Any]":
+    """Where the user has set no cap on a peek, the host's is filled in later."""
     session = {
         "max_tool_calls": None,
         "max_chars_per_response": response_chars,
@@ -51,7 +52,8 @@ def _renew(home: str, copy: str, stamp: object) -> "dict[str, Any]":
     kept: dict[str, Any] = {"stamp": stamp}
     try:
         settings = load_settings(home)
-        caps = settings.default_max_chars_per_response, settings.default_max_chars_per_peek
+        chosen = "default_max_chars_per_peek" in settings.model_fields_set
+        caps = settings.default_max_chars_per_response, settings.default_max_chars_per_peek if chosen else None
         kept["values"] = _values(settings.hooks.model_dump(), str(settings.store_dir), *caps)
     except RLMError as error:
         kept["error"] = str(error)

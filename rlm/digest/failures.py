@@ -1,164 +1,176 @@
-"""Finds the failing tests, the compilers' errors and the final tally in the output of a run."""
+"""Finds each failing test or crash in the output of a run, and ranks its lines: values and places before context."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import takewhile
 
-from rlm.digest.page import Page, clip, cut, size, tidy
+from rlm.digest.excerpts import DETAIL, EVIDENCE, FIRST_FAILURE, NAME, NEEDLESS, OTHER, OUTCOME, Line, rank_all
+from rlm.digest.page import clip
+from rlm.digest.routine import LIBRARY
 
-_MOST = 2000
-_NODE = r"[^\s:]+\.\w+::[^\s\[]+(?:\[.*?\](?= - | (?:FAILED|ERROR)| *$))?"
-# Each rule is words that must be in a block for it to be compiled, and a pattern for the start of a line.
-_TESTS = (
-    (("FAILED ", "ERROR "), rf"(?:\[gw\d+\] \[.{{4,12}}\] )?(?:FAILED|ERROR) (?P<name>{_NODE})(?: - (?P<why>.*))?"),
-    (("\nERROR ",), r"ERROR (?P<name>\S+\.py)(?: - (?P<why>.*))?$"),
-    ((" FAILED", " ERROR "), rf"(?P<name>{_NODE}) (?:FAILED|ERROR)\b"),
-    (("--- FAIL: ",), r" *--- FAIL: (?P<name>\S+)"),
-    (("... FAILED",), r"test (?P<name>.+?) \.\.\. FAILED"),
-    (("\n---- ",), r"---- (?P<name>.+) stdout ----"),
-    (("\nFAIL: ", "\nERROR: "), r"(?:FAIL|ERROR): (?P<name>\w+ \([\w.]+\).*)"),
-    (("● ",), r" *● (?!Console$)(?P<name>.+)"),
-    ((" FAIL ",), r" FAIL +(?P<name>.+ > .+)"),
-    (("not ok ",), r" *not ok \d+ (?:- )?(?P<name>.+)"),
-    (("✖ ",), r" *✖ (?P<name>.+) \([\d.]+ms\)"),
-    (("[  FAILED  ] ",), r"\[  FAILED  \] (?P<name>\w\S*\.[^\s,]+)"),
-    (("\nrspec ",), r"rspec (?P<name>\S+ # .*)"),
+_OPENING = re.compile(
+    r"_+ (?!coverage: |summary _)[^_ ].* _+$"  # pytest
+    r"|(?:FAILED|ERROR) \S+\.py\b"
+    r"|(?:FAIL|ERROR): \w+ \([\w.]+\)"  # unittest
+    r"| *● (?!Console$)| FAIL +\S.* [>\[] | *✖ .* \([\d.]+ms\)$"  # jest, vitest, node
+    r"| +\d+\) \S"  # mocha, RSpec
+    r"| *not ok \d+| *--- FAIL: |---- .+ stdout ----$"  # TAP, go, cargo
+    r"|\[  FAILED  \] |\S.* > \S.* FAILED$|\[ERROR\] .* <<< (?:FAILURE|ERROR)!"  # GoogleTest, Gradle, Maven
+    r"|Traceback \(most recent call last\):|Exception in thread "
 )
-_BUILDS = (
-    (("error",), r"(?P<name>\S+?[:(]\d+(?:[:,]\d+)?\)?)(?::| -) (?P<why>(?:fatal )?error\b.*)"),
-    ((".go:",), r"(?P<name>\S+\.go:\d+:\d+): (?P<why>.*)"),
-    (("\nerror",), r"(?P<why>error(?:\[\w+\])?: (?!could not compile|test failed|aborting).*)\n +--> (?P<name>\S+)"),
-    (("undefined reference",), r"(?P<name>.*): (?P<why>undefined reference.*)"),
-    (("[ERROR] ",), r"\[ERROR\] (?P<name>\S+:\[?\d+\S*) (?P<why>.*)"),
+_CRASH = re.compile(
+    r"Segmentation fault|core dumped|\bSIG(?:SEGV|ABRT|KILL|BUS|ILL)\b|SEGFAULT|^Fatal Python error|^panic: |\bKilled\b"
+    r"|^fatal (?:runtime )?error|FATAL ERROR|overflowed its stack|\bcrashed\b|suite failed to run|INTERNALERROR"
+    r"|AddressSanitizer|OutOfMemoryError|^Bail out!|^terminate called"
 )
-_HEADING = r"_+ (?:ERROR (?:at \w+ of|collecting) )?(?P<name>[^_ \n].*?) _+$"
-_REASON = (
-    r"\n(?:E  +(\S.*)|\s*+((?:[\w.]*(?:Error|Exception)\b|expect\(|assertion |error: (?!\|)|\S+_test\.go:\d+: ).*)"
-    r"|thread .* panicked at .*:\n(.*))"
+_TALLY = re.compile(
+    r"=* ?\d+ (?:passed|failed|errors?|skipped)\b.* in \d| *Test(?:s| Suites| Files):? +\d|test result: "
+    r"|Ran \d+ tests? in |(?:FAILED|OK)(?: \(\w+=.*)?$|FAIL\t|[#ℹ] (?:tests|pass|fail) \d| *\d+ (?:passing|failing)\b"
+    r"|Found \d+ errors?|✖ \d+ problems?|\d+ (?:errors?|warnings?)(?: generated\.)?$|error: could not compile"
+    r"|make.*: \*\*\* |ninja: build stopped|(?:\[INFO\] )?BUILD [A-Z]+|\d+% tests passed|Result: [A-Z]+$"
+    r"|\d+ (?:examples|runs), \d+ |\[[A-Z]+\] Tests run: .*Skipped: \d+$"
 )
-_TALLY_WORDS = (" passed", " failed", " error", "Tests", "\nRan ", "FAIL", "\nOK", "\n# ", "ℹ ", "*** ", "BUILD ")
-_TALLY = (
-    r"\n(?:=* ?(?:\d+ (?:passed|failed|errors?|skipped)\b.* in \d.*)| *Test(?:s| Suites| Files):? +\d.*"
-    r"|test result: .*|Ran \d+ tests? in .*|(?:FAILED|OK) \(\w+=.*|FAIL\t.*|[#ℹ] (?:pass|fail) \d+|Found \d+ errors?.*"
-    r"|error: could not compile.*|\d+ errors? generated.*|make.*: \*\*\* .*|(?:\[INFO\] )?BUILD [A-Z]+.*)"
+_NEXT_SECTION = re.compile(
+    r"={3,} .* ={3,}$|failures:$|FAIL +\S+$|Summary of all failing|test at \S+:\d|=== (?:RUN|NAME|CONT) |\[ RUN  "
 )
+_EVIDENCE = re.compile(
+    r"E(?: |$)|>|\s*(?:[-+](?![-+]{3})|> *\d+ \||→ )|.*(?:\.\w+[:(]\d+|\bline \d+|\w(?:Error|Exception)\b|[!=]==? )"
+    r"|\W*(?i:expect|receiv|actual|left|right|got|want|assert|error|diff|but was|which is)"
+)
+_CODE_FRAME = re.compile(r"\s*\d+ ?\|(?: |$)|[\s|]*[~^]+\s*$|(?:_ )+_? ?$|\s*[-=⎯]{10,}\S*$")
+_FRAME = re.compile(r"\s+(?:at |❯ |File \"|(?:async )?\S+ \(\S+:\d+:\d+\)|\S+\.go:\d+ \+0x|# \S+:\d+:in )")
+_RUST_FRAME = re.compile(r" +\d+: +(?:0x\w+ - )?<?(?:core|std|alloc|test|__rustc|rust_begin_unwind|fn(?=\())\b")
+_WHOLE_CHARS = 2000
+_LEADING_FAILURES = 3
+_LEADING_NAMES = 20
+_LEADING_LINES = 8
+_LEAST_SHARED_LINES = 2
+_ALIKE_SHOWN = 10
+_AFTER_OTHER_DETAILS = 10**9
+_CRASHES = 8
 
 
-class _Failure:
-    __slots__ = ("line", "why")
+def rank_failures(lines: list[Line]) -> bool:
+    """Ranks the lines of failures, crashes and tallies that have no rank yet. Says whether anything failed."""
+    ranking = _Ranking()
+    failures = list(_failures(lines))
+    for opening, *body in failures:
+        # Where the last one ends may not be marked, so what seems to be its body may be another command's output.
+        ranking.add(opening, body, whole=opening is failures[-1][0])
+    crashes = [line for line in lines if _CRASH.search(line.text) and not _is_source(line.text)]
+    tallies = [line for line in lines if _TALLY.match(line.text)]
+    for order, line in enumerate([*tallies[:-5:-1], *crashes[:_CRASHES]]):
+        line.rank = OUTCOME, order
+    return bool(ranking.count or crashes)
 
-    def __init__(self, line: int, why: str) -> None:
-        self.line, self.why = line, why
+
+def _is_source(text: str) -> bool:
+    return bool(_CODE_FRAME.match(text))
 
 
-class Failures:
-    def __init__(self, *, building: bool) -> None:
-        self.tally: list[str] = []
-        self._building = building
-        self._named: dict[str, _Failure] = {}
-        self._explained: dict[str, _Failure] = {}
-        """pytest heads each traceback with a shorter form of the test's name."""
-        self._beyond = 0
-        self._in_pytest = False
+def _failures(lines: list[Line]) -> Iterator[list[Line]]:
+    """Each runs until the next, a tally, a heading, or a line that something else has claimed."""
+    failure: list[Line] = []
+    for line in lines:
+        free = line.rank is None
+        # A traceback or a crash within a failure is part of its story.
+        opens = _OPENING.match(line.text) and not (failure and line.text.startswith(("Traceback", "Exception in")))
+        if opens or not free or _TALLY.match(line.text) or _NEXT_SECTION.match(line.text):
+            if failure:
+                yield failure
+            failure = [line] if opens and free else []
+        elif failure or _CRASH.search(line.text):
+            failure.append(line)
+    if failure:
+        yield failure
 
-    @property
-    def found(self) -> bool:
-        return bool(self._named or self._explained)
 
-    def add(self, lines: list[str], first: int) -> None:
-        text = "\n" + "\n".join(lines)
-        self._in_pytest = self._in_pytest or "= FAILURES =" in text or "= ERRORS =" in text
-        if not (self._building or self._in_pytest or self.found or "\nFAILED " in text or "--- FAIL: " in text):
+class _Ranking:
+    """The first failure is shown whole. A later one keeps its evidence, and any line that no earlier one had."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._seen: set[str] = set()
+        self._forms: dict[str, tuple[Line, list[Line]]] = {}
+        """The first failure with this evidence, numbers aside."""
+        self._alike: Counter[str] = Counter()
+
+    def add(self, opening: Line, body: list[Line], *, whole: bool) -> None:
+        self.count += 1
+        opening.rank = NAME if self.count <= _LEADING_NAMES else EVIDENCE, opening.index
+        rank_all(_library_frames(body), NEEDLESS, 0)
+        own = [line for line in body if line.rank is None and line.text]
+        if not own:
             return
-        for words, shape in _TESTS + _BUILDS if self._building else _TESTS:
-            if any(word in text for word in words):
-                self._collect(self._named, shape, text, first)
-        if self._in_pytest:
-            self._collect(self._explained, _HEADING, text, first)
-        if any(word in text for word in _TALLY_WORDS):
-            tallies = self.tally + [line.strip("\n= ") for line in re.findall(_TALLY, text)]
-            self.tally = tallies[-1:] if self._in_pytest else tallies[-3:]
+        context = _source_lines(own)
+        evidence = [line for line in own if line not in context and _EVIDENCE.match(line.text)]
+        form = _without_numbers(evidence or own)
+        is_new = self._forms.setdefault(form, (opening, own))[0] is opening
+        self._alike[form] += 1
+        if not is_new and not whole and self._shorten(opening, body, own, form):
+            rank_all((line for line in body if line.rank is None), NEEDLESS, 0)
+            return
+        for line in own:
+            if whole or not (line in context or line.text in self._seen):
+                line.rank = OTHER, line.index
+            else:
+                line.rank = DETAIL if is_new else NEEDLESS, opening.index
+        self._seen.update(line.text for line in own)
+        # A failure that differs from an earlier one only in its numbers waits for those that are new.
+        rank_all(evidence, EVIDENCE if is_new else OTHER, opening.index)
+        if is_new:
+            self._promote(opening, own, evidence or own)
 
-    def _collect(self, into: dict[str, _Failure], shape: str, text: str, first: int) -> None:
-        matches = list(re.finditer("\n" + shape, text, re.MULTILINE))
-        line, at = first, 0
-        for match, end in zip(matches, [*(match.start() for match in matches[1:]), len(text)], strict=False):
-            name = match["name"].strip()
-            if len(into) >= _MOST and name not in into:
-                self._beyond += into is self._named
-                continue
-            line, at = line + text.count("\n", at, match.start()), match.start()
-            why = match.groupdict().get("why") or ""
-            if "why" not in match.groupdict() and not shape.startswith(("(?P<name>", "test ")):
-                why = _reason(text, match, end)
-            known = into.setdefault(name, _Failure(line, why))
-            if why and not known.why:
-                known.line, known.why = line, why
+    def _shorten(self, opening: Line, body: list[Line], own: list[Line], form: str) -> bool:
+        """Ranks only the lines that differ from the first failure of its form, if it matches that line for line."""
+        earlier, theirs = self._forms[form]
+        differing = [line for line, other in zip(own, theirs, strict=False) if line.text != other.text]
+        if len(own) != len(theirs) or len(own) - len(differing) < _LEAST_SHARED_LINES:
+            return False
+        name = f"{clip(earlier.text.strip('_- '), 50, ending=0.6)} (L{earlier.number})"
+        if not differing:
+            opening.note, opening.stands_for = f"followed by the same lines as {name}", body[-1]
+        elif self._alike[form] > _ALIKE_SHOWN and _without_numbers(own) == _without_numbers(theirs):
+            rank_all(differing, DETAIL, _AFTER_OTHER_DETAILS + opening.index)
+        else:
+            opening.note, opening.stands_for = f"differs from {name} only in these lines", body[-1]
+            # The note must not be shown without them.
+            rank_all([opening, *differing], OTHER, opening.index)
+        return True
 
-    def write(self, page: Page) -> int:
-        """The tally, then every name that fits, then reasons in what room is left. Gives the number not named."""
-        page.section("", (clip(line, min(160, page.room - 2)) for line in self.tally), max(page.room // 4, 90))
-        failures = self._joined()
-        if not failures:
-            return 0
-        page.add(f"Failures ({len(failures) + self._beyond:,}{'+' * bool(self._beyond)}):")
-        rows = _rows(failures[:80], page.room)
-        spare = page.room - sum(size(head) + 1 for head, _ in rows)
-        shown, previous = 0, ""
-        for at, (head, failure) in enumerate(rows):
-            why = tidy(failure.why) if failure else ""
-            share = min(240, max(spare // (len(rows) - at), min(45, spare))) - 3
-            reason = f" - {cut('same' if why == previous else why, share)}" if why and share >= 16 else ""
-            spare -= size(reason)
-            previous = why if reason else ""
-            shown += page.add(head + reason) and failure is not None
-        return len(failures) + self._beyond - shown
-
-    def _joined(self) -> list[tuple[str, _Failure]]:
-        unused = dict(self._explained)
-        joined = []
-        for name, failure in self._named.items():
-            test, bracket, parameters = name.partition("::")[2].partition("[")
-            explained = unused.pop(test.replace("::", ".") + bracket + parameters or name, None)
-            joined.append((name, explained if explained and (explained.why or not failure.why) else failure))
-        # Beside a summary, a heading that it does not name is more likely a test's own output.
-        return joined + ([] if any(".py::" in name for name in self._named) else list(unused.items()))
+    def _promote(self, opening: Line, own: list[Line], evidence: list[Line]) -> None:
+        """However long one failure is, it must leave room for the next."""
+        half = _LEADING_LINES // 2
+        rank_all(evidence[_LEADING_LINES:-half], OTHER, opening.index)
+        leading = [opening, *evidence[:_LEADING_LINES], *evidence[-half:]]
+        rank_all(leading, FIRST_FAILURE if len(self._forms) <= _LEADING_FAILURES else EVIDENCE, opening.index)
+        if len(self._forms) == 1 and sum(len(line.text) for line in own) <= _WHOLE_CHARS:
+            rank_all((line for line in own if line not in leading), EVIDENCE, opening.index)
 
 
-def _reason(text: str, match: re.Match[str], end: int) -> str:
-    if "--- FAIL: " in match[0]:
-        # With -v, go prints a test's messages before its verdict.
-        before = text[text.rfind("\n", 0, match.start()) + 1 : match.start()]
-        if "_test.go:" in before and "\n=== RUN" in text:
-            return before
-    found = re.compile(_REASON).search(text, match.end(), min(end, match.end() + 50_000))
-    return (found[1] or found[2] or found[3] or "") if found else ""
+def _without_numbers(lines: list[Line]) -> str:
+    return re.sub(r"\d+", "", "\n".join(line.text for line in lines))
 
 
-def _rows(failures: list[tuple[str, _Failure]], room: int) -> list[tuple[str, _Failure | None]]:
-    """Whole names if they fit, else names under their file, else the first of them, cut only as far as need be."""
+def _source_lines(own: list[Line]) -> set[Line]:
+    """pytest lists each function's source, indented, above the lines that it marks and what the test printed."""
+    found = {line for line in own if _is_source(line.text)}
+    if any(line.text.startswith("E ") for line in own):
+        listing = takewhile(lambda line: not (line.text.startswith("---") and " Captured " in line.text), own)
+        found.update(line for line in listing if line.text.startswith("    "))
+    return found
 
-    def fits(rows: list[tuple[str, _Failure | None]], reasons: int = 0) -> bool:
-        return sum(size(head) + 1 + reasons for head, _ in rows) <= room
 
-    named = [(tidy(name), failure) for name, failure in failures]
-    rows: list[tuple[str, _Failure | None]] = [(f"L{failure.line} {name}", failure) for name, failure in named]
-    if fits(rows):
-        return rows
-    if "::" not in named[0][0]:
-        # A compiler's place says nothing without its message.
-        rows = [(cut(head, max(60, room // 10), ending=0.6), failure) for head, failure in rows]
-        while len(rows) > 1 and not fits(rows, 0 if len(rows) <= 10 else 70):
-            rows.pop()
-        return rows
-    for width in (400, 300, 240, 200, 180, 160, 140, 120, 100):
-        rows, file = [], ""
-        for name, failure in named:
-            path, _, test = name.partition("::")
-            if test and path != file:
-                rows.append((cut(path, width // 2, ending=0.8) + "::", None))
-                file = path
-            rows.append((f" {cut(test or path, width, ending=0.4)}", failure))
-        if fits(rows):
-            return rows
-    while rows and (not fits(rows, 25 * (len(rows) > 20)) or rows[-1][1] is None):
-        rows.pop()
-    return rows
+def _library_frames(body: list[Line]) -> Iterator[Line]:
+    """With the source line that Python prints under each. The innermost Python frame stays: it is what raised."""
+    innermost = next((line for line in reversed(body) if line.text.startswith('  File "')), None)
+    within = False
+    for line in body:
+        if _FRAME.match(line.text) or _RUST_FRAME.match(line.text):
+            dropped = line is not innermost and bool(LIBRARY.search(line.text) or _RUST_FRAME.match(line.text))
+            within = dropped and line.text.startswith('  File "')
+        else:
+            dropped = within = within and line.text.startswith("    ")
+        if dropped:
+            yield line

@@ -35,8 +35,7 @@ def digest(source: Source, kind: str, budget: int) -> str:
         tally.add(place.replace(os.sep, "/"), entry)
     noun, holder = ("match", "file") if kind == "grep" else ("name", "folder")
     places = ("at least " if tally.counts.total() < tally.total else "") + counted(len(tally.counts), holder)
-    label = "grep output" if kind == "grep" else "file listing"
-    page = Page(label, source, budget, f"{counted(tally.total, noun)} in {places}")
+    page = Page(kind, source, budget, f"{counted(tally.total, noun)} in {places}")
     root = _shared_folder(list(tally.counts))
     if root and not page.add(f"Under {clip(root, 200)}"):
         root = ""

@@ -32,6 +32,8 @@ class Grouping:
     def __init__(self, known: Iterable[Group] = ()) -> None:
         self.ungrouped = 0
         """Lines whose pattern came when there was no room for another."""
+        self.merged: dict[str, str] = {}
+        """For each pattern that was merged away, the one that it became."""
         self._groups = {group.pattern: group for group in known}
         self._wild: dict[int, set[int]] = {}
         """For a number of words, the places in which merging has put a `*`."""
@@ -39,16 +41,12 @@ class Grouping:
 
     def add(self, lines: list[str], numbers: Sequence[int]) -> None:
         """The lines are clean. Dropping digits finds most repeats in bulk, and leaves few lines for the regex."""
-        text = "\n".join(lines)
-        for word, shape, marker in _OUTCOMES:
-            if word in text:
-                text = re.sub(shape, marker, text)
+        text = with_outcomes_marked("\n".join(lines))
         keys = text.encode().translate(None, b"0123456789").split(b"\n")
         counts = Counter(keys)
         firsts = dict(zip(reversed(keys), range(len(keys) - 1, -1, -1), strict=True))
         places = list(map(firsts.__getitem__, counts))
-        distinct = _VARIABLE.sub("*", "\n".join(map(text.split("\n").__getitem__, places)))
-        distinct = distinct.replace("\x05", "5xx").replace("\x04", "4xx").replace("\x01", "nonzero")
+        distinct = generalised("\n".join(map(text.split("\n").__getitem__, places)))
         crowded_out = self._full and not self._wild and not self._admits(distinct)
         for pattern, place, count in zip(distinct.split("\n"), places, counts.values(), strict=True):
             if group := self._groups.get(pattern):
@@ -64,14 +62,14 @@ class Grouping:
         return sorted(self._groups.values(), key=lambda group: (-group.count, group.line))
 
     def _admits(self, text: str) -> bool:
-        return len(self._groups) < MOST_GROUPS + _MOST_SEVERE and _is_severe(text)
+        return len(self._groups) < MOST_GROUPS + _MOST_SEVERE and is_severe(text)
 
     def _add_new(self, pattern: str, count: int, example: str, line: int) -> None:
         if self._wild:
             words = pattern.split(" ")
             for place in self._wild.get(len(words), ()):
                 word, words[place] = words[place], "*"
-                if (group := self._groups.get(" ".join(words))) and not _is_severe(word):
+                if (group := self._groups.get(" ".join(words))) and not is_severe(word):
                     group.count += count
                     return
                 words[place] = word
@@ -102,9 +100,10 @@ class Grouping:
             if max(variants.values()) < _LEAST_VARIANTS:
                 continue
             for row, rest in zip(rows, rests, strict=True):
-                if variants[rest] >= _LEAST_VARIANTS and not _is_severe(row[place]):
+                if variants[rest] >= _LEAST_VARIANTS and not is_severe(row[place]):
                     group = self._groups.pop(" ".join(row))
                     row[place] = "*"
+                    self.merged[group.pattern] = " ".join(row)
                     self._join(" ".join(row), group)
                     self._wild.setdefault(len(row), set()).add(place)
             rows = list({" ".join(row): row for row in rows}.values())
@@ -119,5 +118,21 @@ class Grouping:
                 kept.line, kept.example = group.line, group.example
 
 
-def _is_severe(text: str) -> bool:
+def patterns(lines: list[str]) -> list[str]:
+    """Each clean line's own pattern, before any are merged."""
+    return generalised(with_outcomes_marked("\n".join(lines))).split("\n")
+
+
+def with_outcomes_marked(text: str) -> str:
+    for word, shape, marker in _OUTCOMES:
+        if word in text:
+            text = re.sub(shape, marker, text)
+    return text
+
+
+def generalised(marked: str) -> str:
+    return _VARIABLE.sub("*", marked).replace("\x05", "5xx").replace("\x04", "4xx").replace("\x01", "nonzero")
+
+
+def is_severe(text: str) -> bool:
     return any(map(text.lower().__contains__, _SEVERE))

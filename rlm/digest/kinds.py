@@ -1,11 +1,13 @@
-"""Tells what kind of text an output is. When unsure it gives a kind that is not repetitive."""
+"""Tells what kind of text an output is, from its file's name, its command and a sample."""
 
 import re
 from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
 
+from rlm.digest.commands import asks_to_read, file_shown
 from rlm.digest.source import clean
 
-_REPETITIVE = ("log", "test", "build", "json", "table", "grep", "listing")
 _SUFFIXES = {
     "code": "py pyi pyx js mjs cjs jsx ts mts tsx vue svelte c h cc cpp cxx hpp hh inc def m mm rs go java kt kts "
     "scala swift cs fs rb php pl pm lua r jl dart ex exs erl hs ml clj el zig s asm sh bash zsh ps1 bat sql css scss "
@@ -23,12 +25,14 @@ _BUILDERS = (
 _TEST_LINES = (
     r"\n(?:=+ (?:test session starts|FAILURES|ERRORS|short test summary info) =|[.FEsxX]+ +\[ *\d+%\]\n"
     r"|(?:FAILED|ERROR) \S+\.py::|=== RUN |--- (?:FAIL|PASS): |ok  \t|running \d+ tests?\n| ?(?:PASS|FAIL) +\S+\.[jt]s"
-    r"| RUN  v\d|TAP version \d|\w+ \([\w.]+\) \.\.\. \w|Ran \d+ tests? in | *[✓✔] .*ms\)?\n)"
+    r"| RUN  v\d|TAP version \d|\w+ \([\w.]+\) \.\.\. \w|Ran \d+ tests? in | *[✓✔] .*\n *[✓✔] "
+    r"|ok \d+ .*\nok \d|\[ RUN      \] |Test project |-+\n(?:\[INFO\] )? T E S T S)"
 )
 _BUILD_LINE = (
     r"\S+?[:(]\d+(?:[:,]\d+)?\)?(?::| -) (?:fatal )?(?:error|warning|note|[A-Z]{1,4}\d{3})"
     r"|(?:error|warning)(?:\[\w+\])?: "
-    r"| +(?:Compiling|Checking|Downloaded) \S+ v\d|\[ *\d+(?:%|/\d+)\] |make(?:\[\d+\])?: |(?:gcc|g\+\+|cc|clang) -"
+    r"| +(?:Compiling|Checking|Downloaded) \S+ v\d|\[ *\d+(?:%|/\d+)\] |make(?:\[\d+\])?: |(?:gcc|g\+\+|cc|clang) +-"
+    r"| *--> \S+:\d+:\d+$| +\d+:\d+ +(?:error|warning)  |\S+:\d+: +(?:note:|required) |\[(?:ERROR|WARNING)\] \S+:\[\d"
 )
 _LOG_LINE = (
     r"(?:[\w.-]+ +\| |(?:-|[A-Z]+) \d+ )?\[?(?:\d{2,4}[-/.]\d\d[-/.]\d{2,4}[T _:,\]]|\d\d:\d\d:\d\d|\d{6} \d{6} "
@@ -41,17 +45,21 @@ _CODE_OPENINGS = (
 )
 _CODE_ENDINGS = (";", "{", "}", "):", ",", "\\", "*/", "(", "[", "=")
 _PATH = r"(?:[A-Za-z]:)?(?=[^\s:]*(?:/|\.[A-Za-z]))[\w./~\\@+\[\]-][^\s:\"'=,;<>]*"
+_SEARCHERS = r"(?:^|[;&|] *)(?:[ef]?grep|rg|git grep)\b"
+_LISTED = (
+    r"[-dlcbps][-rwxsStT]{9}[.+@]? |[│ \xa0]*[├└]── |(?:[\d.]+[KMG]?\t|[ MAD?]{2} )?[\w.~@+-]*/[^\s:;(\"]*$"
+    r"|[A-Za-z]:\\[^:;(\"]*$"
+)
+_CLOCK = r"(?<![\d.])\d\d?:\d\d?:\d\d?(?!\d)"
+_CODE_LINE = (
+    r"[ \t#/*'\"}]|<\D|.*[;,{\\]\s*(?:(?:#|//|/\*).*)?$|[\w.\[\]]+ *= |(?:def|class|import|from|const|typedef) "
+)
 _LINES = 300
-
-
-def is_repetitive(kind: str, sample: str) -> bool:
-    """Whether a digest loses little, so that it pays even for a small output."""
-    return kind in _REPETITIVE
 
 
 def classify(sample: str, *, path: str = "", command: str = "") -> str:
     """One of log, test, build, json, table, grep, listing, diff, code, config, markdown, prose and text."""
-    name = (path or _file_shown(command)).replace("\\", "/").rpartition("/")[2].lower()
+    name = (path or file_shown(command)).replace("\\", "/").rpartition("/")[2].lower()
     suffix = name.rpartition(".")[2] if "." in name else ""
     for kind, suffixes in _SUFFIXES.items():
         if suffix in suffixes.split():
@@ -72,59 +80,159 @@ def classify(sample: str, *, path: str = "", command: str = "") -> str:
     elif "\t" in lines[0] and _share(r" +\d+\t", lines) > 0.9:
         lines = [line.partition("\t")[2] for line in lines if line.partition("\t")[2].strip()] or lines
         every[0] = every[0].partition("\t")[2] or " "
-    return _by_content("\n" + text, every[0], lines, command, suffix == "log")
+    seen = _Sample(text, every[0], lines, command, suffix == "log")
+    return next((kind for kind, holds in _TESTS if holds(seen)), "text")
 
 
-def _by_content(text: str, first: str, lines: list[str], command: str, named_log: bool) -> str:
-    if first.startswith(("diff ", "commit ", "--- ", "From ", "Index: ")) and "\n@@" in text:
-        return "diff"
-    logged = _share(_LOG_LINE, lines)
-    if logged > 0.6 and "test session starts" not in text and "pytest" not in command:
-        return "table" if not re.search(r"\d", first) and _is_table(first, lines) else "log"
-    code = sum(line.lstrip().startswith(_CODE_OPENINGS) or line.endswith(_CODE_ENDINGS) for line in lines) / len(lines)
-    # Source and documentation quote test output, so it has to open the text or be what the command prints.
-    tested = re.search(_TEST_LINES, text)
-    if tested and (tested.start() < 400 or code < 0.1 or re.search(_TESTERS, command)) and "\n```" not in text[:4000]:
-        return "test"
-    if "\ndiff --git " in text or ("\n@@ -" in text and "\n+++ " in text):
-        return "diff"
-    built = _share(_BUILD_LINE, lines)
-    if built > 0.3 or (built > 0.03 and (re.match(_BUILD_LINE, first) or " | " in text) and code < 0.3):
-        return "build"
-    if ": In function " in first or (built and command and re.search(_BUILDERS, command)):
-        return "build"
-    if _share(_PATH + r"(?::\d+:|-\d+-)|--$", lines) > 0.8:
-        return "grep"
-    if command.startswith(("grep", "rg ", "git grep")) and _share(_PATH + ":", lines) > 0.8:
-        return "grep"
-    if command == "glob" or _is_listing(lines, command):
-        return "listing"
-    if _is_table(first, lines) and (code < 0.5 or not first.startswith(" ")):
-        return "table"
-    if named_log or (logged > 0.2 and code < 0.2):
-        return "log"
-    if (
-        code < 0.2
-        and command
-        and re.search(_TESTERS, command)
-        and not re.search(r"\b(?:cat|sed|git)\b|--help", command)
-    ):
-        return "test"
-    headed = _share(r"#{1,4} \w", lines)
-    if headed > 0.01 and ("\n```" in text or "](" in text or code - headed < 0.2) and "\n## " in text:
-        return "markdown"
-    if code > 0.25 or _share(r"\^?[0-9a-f]{7,} .*\(.* \d+\) ", lines) > 0.8:
-        return "code"
-    return "log" if code < 0.05 and _repeats(lines) else "prose" if _share(r"\s*(?:\S+ ){6}", lines) > 0.4 else "text"
+class _Sample:
+    """What the tests below look at. `lines` are spread over the text, and none is blank."""
+
+    def __init__(self, text: str, first: str, lines: list[str], command: str, named_log: bool) -> None:
+        self.text, self.first, self.lines, self.command, self.named_log = "\n" + text, first, lines, command, named_log
+
+    @cached_property
+    def logged(self) -> float:
+        """The share of lines that open as a log's do."""
+        return _share(_LOG_LINE, self.lines)
+
+    @cached_property
+    def code(self) -> float:
+        """The share of lines that open or end as code does."""
+        coded = (line.lstrip().startswith(_CODE_OPENINGS) or line.endswith(_CODE_ENDINGS) for line in self.lines)
+        return sum(coded) / len(self.lines)
+
+    @cached_property
+    def forms(self) -> Counter[str]:
+        """The first words of the lines that hold a number and are not like code."""
+        plain = (line for line in self.lines if re.search(r"\d", line) and not re.match(_CODE_LINE, line))
+        return Counter(map(_form, plain))
 
 
-def _file_shown(command: str) -> str:
-    """The file that a plain `cat`, `head` or the like prints."""
-    words = command.rpartition("&&")[2].split()
-    stages = [stage.split() for stage in " ".join(words).split("|")]
-    if all(stage and stage[0] in ("cat", "head", "tail", "sed", "nl", "bat") for stage in stages):
-        return stages[0][-1].strip("\"'")
-    return words[2] if words[:2] == ["git", "show"] and len(words) == 3 and ":" in words[2] else ""
+def _opens_as_diff(sample: _Sample) -> bool:
+    return sample.first.startswith(("diff ", "commit ", "--- ", "From ", "Index: ")) and "\n@@" in sample.text
+
+
+def _is_stamped_table(sample: _Sample) -> bool:
+    return sample.logged > 0.6 and _is_table(sample)
+
+
+def _is_stamped_log(sample: _Sample) -> bool:
+    return sample.logged > 0.6 and "test session starts" not in sample.text and "pytest" not in sample.command
+
+
+def _is_test_run(sample: _Sample) -> bool:
+    """Source and documentation quote test output, so it has to open the text or be what the command prints."""
+    tested = re.search(_TEST_LINES, sample.text)
+    if not tested or "\n```" in sample.text[:4000]:
+        return False
+    return tested.start() < 400 or sample.code < 0.1 or bool(re.search(_TESTERS, sample.command))
+
+
+def _holds_a_diff(sample: _Sample) -> bool:
+    return "\ndiff --git " in sample.text or ("\n@@ -" in sample.text and "\n+++ " in sample.text)
+
+
+def _is_build(sample: _Sample) -> bool:
+    built = _share(_BUILD_LINE, sample.lines)
+    if built > 0.3 or ": In function " in sample.first or (built and re.search(_BUILDERS, sample.command)):
+        return True
+    return built > 0.03 and sample.code < 0.3 and bool(re.match(_BUILD_LINE, sample.first) or " | " in sample.text)
+
+
+def _is_grep(sample: _Sample) -> bool:
+    """A log's lines may open with the place in the source that wrote them, but then the same few places recur."""
+    if re.search(_SEARCHERS, sample.command) and _share(_PATH + r"(?::|-\d+-)|--$", sample.lines) > 0.8:
+        return True
+    places = [found[0] for found in map(re.compile(_PATH + r"(?::\d+:|-\d+-)|--$").match, sample.lines) if found]
+    return len(places) > 0.8 * len(sample.lines) and len(set(places)) > len(set(sample.lines)) / 2
+
+
+def _is_listing(sample: _Sample) -> bool:
+    if sample.command == "glob" or _share(_LISTED, sample.lines) > 0.75:
+        return True
+    listers = ("ls", "find ", "fd ", "git ls-files")
+    return sample.command.startswith(listers) and _share(r"[\w./@+-]+:?$", sample.lines) > 0.9
+
+
+def _is_table(sample: _Sample) -> bool:
+    """With a heading: where the first line is like the rest, they may be a log's fields."""
+    first, lines = sample.first, sample.lines
+    if len(lines) < 5 or first.lstrip().startswith(("#", "/", "<", "|", "{", "(", "[", "'")):
+        return False
+    if _form(first) and re.search(r"\d", first) and sample.forms[_form(first)] > 2:
+        return False
+    if first.startswith(" ") and sample.code >= 0.5:
+        return False
+    if re.fullmatch(r" *(?:[A-Z%][A-Z%/()_-]* +){3,}[A-Z%/()_-]+ *", first) and "  " in first.strip():
+        return sum(len(line.split()) >= len(first.split()) - 3 and "  " in line for line in lines) > 0.9 * len(lines)
+    return any(_is_delimited(first, lines, mark) for mark in ",\t|;")
+
+
+def _is_delimited(first: str, lines: list[str], mark: str) -> bool:
+    columns = first.count(mark)
+    if not columns or first.endswith((mark, ";", ",")) or first[0] == "\t" or "(" in first.split(mark)[0]:
+        return False
+    if re.search(_CLOCK, first):
+        return False
+    indents = "" if mark == "|" else " \t"
+    bare = [re.sub(r'"[^"]*"', "", line) if '"' in line else line for line in lines]
+    return sum(line.count(mark) == columns and line[0] not in indents for line in bare) > 0.9 * len(lines)
+
+
+def _is_log(sample: _Sample) -> bool:
+    """In any format: most lines hold a time, or say what others say with other numbers."""
+    if sample.named_log or (sample.logged > 0.2 and sample.code < 0.2):
+        return True
+    return _share(rf".{{0,80}}?{_CLOCK}(?!.* \d+\) )", sample.lines) > 0.6 or _repeats(sample)
+
+
+def _repeats(sample: _Sample) -> bool:
+    """Whether most lines hold a number and words, and share their first words, numbers aside, with several others."""
+    repeated = sum(count for form, count in sample.forms.items() if form and count > 2)
+    return len(sample.lines) >= 20 and repeated > 0.6 * len(sample.lines)
+
+
+def _form(line: str) -> str:
+    return " ".join(re.findall(r"(?<!\w)[^\W\d]+(?!\w)", line)[:3])
+
+
+def _is_from_a_tester(sample: _Sample) -> bool:
+    command = sample.command
+    return sample.code < 0.2 and bool(re.search(_TESTERS, command)) and not asks_to_read(command)
+
+
+def _is_markdown(sample: _Sample) -> bool:
+    headed = _share(r"#{1,4} \w", sample.lines)
+    marked_up = "\n```" in sample.text or "](" in sample.text or sample.code - headed < 0.2
+    return headed > 0.01 and marked_up and "\n## " in sample.text
+
+
+def _is_code(sample: _Sample) -> bool:
+    """Or its blame."""
+    return sample.code > 0.25 or _share(r"\^?[0-9a-f]{7,} .*\(.* \d+\) ", sample.lines) > 0.8
+
+
+def _is_prose(sample: _Sample) -> bool:
+    return _share(r"\s*(?:\S+ ){6}", sample.lines) > 0.4
+
+
+# The first test that holds decides.
+_TESTS: tuple[tuple[str, Callable[[_Sample], bool]], ...] = (
+    ("diff", _opens_as_diff),
+    ("table", _is_stamped_table),
+    ("log", _is_stamped_log),
+    ("test", _is_test_run),
+    ("diff", _holds_a_diff),
+    ("build", _is_build),
+    ("grep", _is_grep),
+    ("listing", _is_listing),
+    ("table", _is_table),
+    ("test", _is_from_a_tester),
+    ("log", _is_log),
+    ("markdown", _is_markdown),
+    ("code", _is_code),
+    ("prose", _is_prose),
+)
 
 
 def _share(pattern: str, lines: list[str]) -> float:
@@ -136,35 +244,3 @@ def _is_json(text: str) -> bool:
     if not start.startswith(("{", "[")):
         return False
     return bool(re.match(r'(?:\[\s*)*(?:\{\s*"[^"\n]*"\s*:|(?<=[\[\s])(?:"[^"\n]*"|[-\d.]+|null|\{\}),)', start))
-
-
-def _is_listing(lines: list[str], command: str) -> bool:
-    entry = r"[-dlcbps][-rwxsStT]{9}[.+@]? |[│ \xa0]*[├└]── |(?:[\d.]+[KMG]?\t|[ MAD?]{2} )?[\w.~@+-]*/[^\s:;(\"]*$"
-    entry += r"|[A-Za-z]:\\[^:;(\"]*$"
-    if _share(entry, lines) > 0.75:
-        return True
-    return command.startswith(("ls", "find ", "fd ", "git ls-files")) and _share(r"[\w./@+-]+:?$", lines) > 0.9
-
-
-def _is_table(first: str, lines: list[str]) -> bool:
-    if len(lines) < 5 or first.lstrip().startswith(("#", "/", "<", "|", "{", "(", "[", "'")):
-        return False
-    if re.fullmatch(r" *(?:[A-Z%][A-Z%/()_-]* +){3,}[A-Z%/()_-]+ *", first) and "  " in first.strip():
-        return sum(len(line.split()) >= len(first.split()) - 3 and "  " in line for line in lines) > 0.9 * len(lines)
-    for mark in ",\t|;":
-        columns = first.count(mark)
-        if not columns or first.endswith((mark, ";", ",")) or first[0] == "\t" or "(" in first.split(mark)[0]:
-            continue
-        indents = "" if mark == "|" else " \t"
-        bare = [re.sub(r'"[^"]*"', "", line) if '"' in line else line for line in lines]
-        if sum(line.count(mark) == columns and line[0] not in indents for line in bare) > 0.9 * len(lines):
-            return True
-    return False
-
-
-def _repeats(lines: list[str]) -> bool:
-    """Whether a few forms of line, their numbers aside, make up most of it."""
-    digits = str.maketrans("", "", "0123456789")
-    plain = (line for line in lines if line[0] not in " \t" and " = " not in line and not line.endswith(")"))
-    forms = Counter(" ".join(line.translate(digits).split()[:3]) for line in plain)
-    return len(lines) >= 20 and sum(count for _, count in forms.most_common(8)) > 0.8 * len(lines)

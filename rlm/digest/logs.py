@@ -1,37 +1,55 @@
-"""Digests logs, test runs and builds: failures, rare and severe lines, the commonest patterns, and the tail."""
+"""Digests logs by their rare and severe lines, commonest patterns and tail, and runs by their failures."""
 
-from rlm.digest.failures import Failures
+from typing import TYPE_CHECKING
+
 from rlm.digest.grouping import Group, Grouping
 from rlm.digest.masking import MASK
 from rlm.digest.notable import gist, ranked
 from rlm.digest.page import Page, counted, ending, fitting, size, tidy
 from rlm.digest.source import Source
 
+if TYPE_CHECKING:
+    from rlm.digest.runs import Run
+
 _LEADING = 3
+_FAILING_TESTS = ("= FAILURES =", "= ERRORS =", "\nFAILED ", "--- FAIL: ", "\nfailures:\n", "\n  ● ", "\nnot ok ")
 
 
-def digest(source: Source, kind: str, budget: int) -> str:
-    grouping, failures = Grouping(), Failures(building=kind != "log")
+def digest(source: Source, kind: str, budget: int, evidence_bytes: int) -> str:
+    grouping = Grouping()
+    run = None if kind == "log" else _new_run()
     for first, lines in source.blocks():
         grouping.add(lines, range(first, first + len(lines)))
-        failures.add(lines, first)
+        if run is None and any(map("\n".join(lines).__contains__, _FAILING_TESTS)):
+            run = _new_run()
+        if run:
+            run.add(lines, first)
+    if run:
+        run.rank()
+    wide = max(budget, evidence_bytes)
+    if run and kind != "log" and (run.failed or run.needs() < wide):
+        # What fits whole has its severe lines in their places.
+        source.severe = source.severe if run.needs() >= wide or run.unread else None
+        page = Page(kind, source, wide)
+        return page.close(run.write(page, page.room))
     groups = grouping.groups()
-    label = {"test": "test output", "build": "build output"}.get(kind, kind)
-    if failures.found and kind != "log":
-        page = Page(label, source, budget)
-        unnamed = failures.write(page)
-        last = ending(source, 3, min(page.room - 10, 300))
-        page.section("End:", [] if failures.tally else last)
-        return page.close(f"{counted(unnamed, 'failure')} and all other lines" if unnamed else "all other lines")
-    page = Page(label, source, budget, counted(len(groups), "pattern"))
-    unnamed = failures.write(page)
+    source.severe = None
+    page = Page(kind, source, wide if run and run.failed else budget, counted(len(groups), "pattern"))
+    if run and run.failed:
+        run.write(page, max(page.room // 2, page.room - budget))
     shown = _write_groups(page, source, groups, 2 if kind == "log" else 4)
     hidden = [group for group in groups if group not in shown]
     hidden_lines = sum(group.count for group in hidden)
     left_out = [f"{counted(len(hidden), 'pattern')} ({counted(hidden_lines, 'line')})"] if hidden else []
     left_out += [f"{grouping.ungrouped:,} ungrouped lines"] if grouping.ungrouped else []
-    left_out += [counted(unnamed, "failure")] if unnamed else []
     return page.close(", ".join([*left_out, "repeats"]))
+
+
+def _new_run() -> "Run":
+    """Imported late, as a plain log should not pay for compiling its patterns."""
+    from rlm.digest.runs import Run
+
+    return Run()
 
 
 def _write_groups(page: Page, source: Source, groups: list[Group], tail_lines: int) -> set[Group]:
@@ -48,7 +66,10 @@ def _write_groups(page: Page, source: Source, groups: list[Group], tail_lines: i
         for at, group in enumerate(notable)
     )
     before = page.room
-    shown = set(notable[: page.section("Rare or severe:", entries, room - kept_back)])
+    # Picked by rank but shown in order, so that a traceback reads as one.
+    picked = dict(zip(notable, fitting(entries, room - kept_back - len("Rare or severe:\n")), strict=False))
+    page.section("Rare or severe:", (picked[group] for group in sorted(picked, key=lambda group: group.line)))
+    shown = set(picked)
     common = [group for group in repeated if group not in shown]
     lines = fitting((_entry(group, _pattern(group)) for group in common), room - (before - page.room) - 20)
     shown.update(common[: page.section("Commonest:", lines)])

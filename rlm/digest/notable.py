@@ -23,6 +23,8 @@ _TROUBLE = frozenset(
     unavailable uncaught unexpected unexpectedly unhandled unhealthy unreachable unresponsive violation xx""".split()  # noqa: SIM905
 )
 _LETTERS = bytes(code if chr(code).isalpha() or code > 127 else 32 for code in range(256))
+_GRAVE = frozenset(("fatal", "critical", "crit", "panic", "emerg", "severe"))
+_MOST_GRAVE = 8
 _RARE = 3
 _HEADER_WORDS = 10
 
@@ -62,7 +64,12 @@ def ranked(groups: list[Group]) -> list[Group]:
         if score > 0:
             scored.append((score, group, set(said)))
     scored.sort(key=lambda entry: (-entry[0], entry[1].line))
-    return _varied(scored[:60]) + [group for _, group, _ in scored[60:]]
+    ordered = _varied(scored[:60]) + [group for _, group, _ in scored[60:]]
+    # Whatever else is new, the worst lines lead, unless the log has so many that they are its routine.
+    gravest = [group for _, group, said in scored if not _GRAVE.isdisjoint(said)]
+    if len(gravest) > _MOST_GRAVE:
+        return ordered
+    return gravest + [group for group in ordered if group not in gravest]
 
 
 def _varied(scored: list[tuple[float, Group, set[str]]]) -> list[Group]:

@@ -9,6 +9,9 @@ from rlm.digest.source import Source, clean
 NOTE_BYTES = 90
 """Kept free for the last line, which says what was left out."""
 
+_LABELS = {"test": "test output", "build": "build output", "grep": "grep output", "listing": "file listing"}
+_SEVERE_BYTES = 220
+
 
 def size(text: str) -> int:
     return len(text.encode())
@@ -16,10 +19,12 @@ def size(text: str) -> int:
 
 def tidy(text: str) -> str:
     """One masked line."""
-    text = clean(text)
-    if not text.isascii():
-        text = re.sub("[\x80-\x9f]", "", text)
-    return mask(" ".join(text.split()))
+    return mask(" ".join(without_c1(clean(text)).split()))
+
+
+def without_c1(text: str) -> str:
+    """The control characters beyond ASCII are too slow to take out of every line that is read."""
+    return text if text.isascii() else re.sub("[\x80-\x9f]", "", text)
 
 
 def cut(text: str, room: int, *, ending: float = 0) -> str:
@@ -37,18 +42,29 @@ def clip(text: str, room: int, *, ending: float = 0) -> str:
     return cut(tidy(text), room, ending=ending)
 
 
+def _around(word: str, line: str, room: int) -> str:
+    """The line, or as much as fits from shortly before the word."""
+    line = tidy(line)
+    start = min(line.find(word) - room // 4, len(line) - room)
+    return cut("…" + line[start + 3 :] if start > 0 else line, room, ending=0.3)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 class Page:
-    """Opens with the kind and size. Whatever is added must already be tidy."""
+    """Opens with the kind, the size and any rare severe lines. Whatever is added must already be masked."""
 
     def __init__(self, kind: str, source: Source, budget: int, detail: str = "") -> None:
         amount, unit = (source.bytes / 1e6, "MB") if source.bytes >= 1e6 else (source.bytes / 1e3, "KB")
         facts = [f"{amount:,.1f} {unit}", counted(source.lines, "line"), detail]
-        self._lines = [f"{kind}: {', '.join(filter(None, facts))}"]
+        self._lines = [f"{_LABELS.get(kind, kind)}: {', '.join(filter(None, facts))}"]
         self.room = budget - size(self._lines[0]) - NOTE_BYTES
+        if source.severe:
+            width = min(_SEVERE_BYTES, self.room // 4)
+            rows = (f"L{number} {_around(word, line, width)}" for number, line, word in source.severe.rare())
+            self.section("Severe:", rows, min(self.room // 3, 4 * _SEVERE_BYTES))
 
     def add(self, line: str) -> bool:
         fits = size(line) < self.room

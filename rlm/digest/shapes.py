@@ -15,16 +15,13 @@ _PARSED_CHARS = 1_000_000
 _MOST_DEPTH = 20
 _MOST_KEYS = 60
 _MOST_FIELDS = 150
-_TROUBLE = ('"error"', '"ERROR"', '"fatal"', '"FATAL"', '"CRITICAL"', '"critical"', '"failed"', '"FAILED"')
 _GAP = re.compile(r"[\s,:\ufeff]*")
 _DECODER = json.JSONDecoder(strict=False)
 
 
 def digest(source: Source, kind: str, budget: int) -> str:
     source.head_chars = _PARSED_CHARS
-    troubled: dict[str, tuple[int, str]] = {}
-    for first, lines in source.blocks():
-        _note_trouble(troubled, first, lines)
+    deque(source.blocks(), maxlen=0)
     values, whole = _parse(source.head)
     page = Page("JSON Lines" if len(values) > 1 else "JSON", source, budget)
     if source.beyond_head:
@@ -35,8 +32,6 @@ def digest(source: Source, kind: str, budget: int) -> str:
     width = max(70, min(200, 2 * page.room // max(len(fields), 1)))
     rows = (f"{clip(path, 80, ending=0.7)}: {_describe(path, column, of, width)}" for path, column, of in fields)
     shown = page.section("", rows, page.room * 2 // 3 if page.room > 400 else None)
-    reports = (f"L{number} {clip(line, 220, ending=0.3)}" for number, line in troubled.values())
-    page.section("Errors:", reports, page.room // 2)
     picks = [records[at] for at in sorted({0, len(records) - 1})] if records else []
     samples = (cut(tidy(json.dumps(_brief("", pick, 0), ensure_ascii=False)), page.room // 2 - 15) for pick in picks)
     page.section("Samples:", list(filter(None, samples)) if page.room > 120 else [])
@@ -44,17 +39,6 @@ def digest(source: Source, kind: str, budget: int) -> str:
         page.section("End:", ending(source, 2, page.room - 6))
     more = f"{len(fields) - shown}{'+' * (len(fields) >= _MOST_FIELDS)} fields and " if shown < len(fields) else ""
     return page.close(f"{more}all other values")
-
-
-def _note_trouble(troubled: dict[str, tuple[int, str]], first: int, lines: list[str]) -> None:
-    text = "\n".join(lines)
-    for word in _TROUBLE if len(lines) > 1 else ():
-        if len(troubled) < 8 and word in text:
-            for match in islice(re.finditer(word + r"(?!\s*:)", text), 50):
-                start = text.rfind("\n", 0, match.start()) + 1
-                line = text[start : start + 2100].partition("\n")[0]
-                if (form := re.sub(r"\w*\d\w*", "", line)) not in troubled:
-                    troubled[form] = (first + text.count("\n", 0, start), line)
 
 
 def _parse(text: str) -> tuple[list[object], bool]:

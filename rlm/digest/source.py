@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from rlm.digest.masking import mask, mask_key_blocks
+from rlm.digest.severe import SevereLines
 
 LINE_CHARS = 2000
 
@@ -34,6 +35,8 @@ class Source:
         self.head_chars = 0
         self.beyond_head = False
         self.line_chars = LINE_CHARS
+        self.severe: SevereLines | None = None
+        """If set, it sees every line."""
         self._pieces, self._masked = pieces, masked
 
     def blocks(self) -> Iterator[tuple[int, list[str]]]:
@@ -80,6 +83,8 @@ class Source:
             lines = [line if len(line) <= self.line_chars else self._shortened(line) for line in lines]
         first = self.lines + 1
         self.lines += len(lines)
+        if self.severe:
+            self.severe.add(lines, first)
         last = lines[-4 * _TAIL_LINES :]
         self.tail += [(number, line) for number, line in enumerate(last, self.lines - len(last) + 1) if line.strip()]
         del self.tail[:-_TAIL_LINES]

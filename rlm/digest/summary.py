@@ -2,14 +2,23 @@
 
 from collections.abc import Iterable
 
+from rlm.digest.severe import SevereLines
 from rlm.digest.source import Source
 
 
-def summarize(pieces: Iterable[str], kind: str, budget: int) -> str:
-    """At most `budget` bytes of UTF-8, masked and free of control characters. The pieces may be cut anywhere."""
+def summarize(pieces: Iterable[str], kind: str, budget: int, evidence_bytes: int = 0) -> str:
+    """At most `budget` bytes of UTF-8, masked and free of control characters but tabs. The pieces may be cut anywhere.
+
+    A test run or a build may take up to `evidence_bytes`, if that is more and its failures or its summary need it.
+    """
+    source = Source(pieces)
+    # A log's digest ranks its own severe lines.
+    source.severe = None if kind == "log" else SevereLines()
     if kind in ("log", "test", "build"):
-        from rlm.digest.logs import digest
-    elif kind == "json":
+        from rlm.digest import logs
+
+        return _within(logs.digest(source, kind, budget, evidence_bytes), max(budget, evidence_bytes))
+    if kind == "json":
         from rlm.digest.shapes import digest
     elif kind == "table":
         from rlm.digest.tables import digest
@@ -19,4 +28,8 @@ def summarize(pieces: Iterable[str], kind: str, budget: int) -> str:
         from rlm.digest.diffs import digest
     else:
         from rlm.digest.outlines import digest
-    return digest(Source(pieces), kind, budget).encode()[: max(budget, 0)].decode(errors="ignore")
+    return _within(digest(source, kind, budget), budget)
+
+
+def _within(text: str, budget: int) -> str:
+    return text.encode()[: max(budget, 0)].decode(errors="ignore")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from rlm.digest.commands import cut_by
 from rlm.digest.masking import mask
 from rlm.digest.summary import summarize
 from rlm.hooks.conversation import shell_command
@@ -13,10 +14,14 @@ from rlm.store.hook_state import HookState, file_name
 from rlm.store.text import StoredText
 
 DIGEST_BYTES = 2400
+EVIDENCE_BYTES = 6000
+"""For a test run or a build, where its failures or its summary need more."""
 SAMPLE_CHARS = 64 * 1024
 
 _BLOCK = 2**20
 _SOURCE_CHARS = 500
+_WORDING_BYTES = 700
+_WORTHWHILE_SHARE = 0.7
 
 
 def encoded(text: str) -> Iterator[bytes]:
@@ -48,23 +53,40 @@ def note_failure(state: HookState, command: str, first: str, last: str) -> None:
     state.add("failure", key=file_name(command), command=mask(command)[:200], error=error)
 
 
+def trimmed(text: str, kind: str, command: str) -> str | None:
+    """The text without what is routine, if that saves enough to be worth the risk of a second call."""
+    from rlm.digest.trimming import trim
+
+    shorter = trim(text, kind, command, EVIDENCE_BYTES - _WORDING_BYTES)
+    return shorter if shorter and len(shorter) + _WORDING_BYTES <= _WORTHWHILE_SHARE * len(text) else None
+
+
 def digest(
     store: Store,
     document: Document,
     kind: str,
     *,
+    body: str | None = None,
+    command: str = "",
     before: str = "",
     after: str = "",
     event: Event | None = None,
     most: int = DIGEST_BYTES,
 ) -> str:
-    """Worded as facts: a model may refuse what reads like an order from inside a tool's output."""
+    """The body, or else a summary, with its handle.
+
+    Worded as facts: a model may refuse what reads like an order from inside a tool's output.
+    """
     cut = event and event.cut
     held = "The host cut this output: only the part that it kept is stored," if cut else "The output is stored"
+    if cutter := cut_by(command) or ("a limit" if event and event.arguments.get("head_limit") else ""):
+        before += f" It went through {cutter}, so rlm's counts are of that part and may not be totals."
     opening = f"[rlm digest. {held} as doc_id={document.id}.{before}]\n"
     closing = f"\n[{_ways_to_read(document, event, brief=most < DIGEST_BYTES // 2)}{after}]"
-    room = most - len((opening + closing).encode())
-    return opening + summarize(StoredText(store, document).stream(), kind, room).rstrip("\n") + closing
+    if body is None:
+        wording = len((opening + closing).encode())
+        body = summarize(StoredText(store, document).stream(), kind, most - wording, EVIDENCE_BYTES - wording)
+    return opening + body.rstrip("\n") + closing
 
 
 def _ways_to_read(document: Document, event: Event | None, *, brief: bool) -> str:
@@ -76,4 +98,4 @@ def _ways_to_read(document: Document, event: Event | None, *, brief: bool) -> st
     ways = f"The tools {peek}, {dialect.prefix}rlm_search_query and {dialect.prefix}rlm_exec_run read {what}"
     if event and not dialect.fills_session:
         ways += f" (session_id={event.session})"
-    return f"{ways}, as does the shell command `{shell_command()} peek {document.id} --lines A-B`."
+    return f"{ways}, as does the shell command `{shell_command()} peek {document.id} -n --lines A-B`."

@@ -10,11 +10,15 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, NamedTuple
 
+from rlm.config.home import home_dir
+from rlm.config.snapshot import hook_settings
 from rlm.digest.kinds import classify
 from rlm.digest.masking import mask
+from rlm.digest.treatment import treatment
 from rlm.errors import UsageError
 from rlm.hooks import captures
 from rlm.hooks.console import as_utf8
+from rlm.hosts.claude_code import SHOWN_FAILURE_CHARS, SHOWN_SHELL_CHARS
 from rlm.ingest.pipes import is_ready
 from rlm.store import documents
 from rlm.store.database import Store, new_id
@@ -26,6 +30,8 @@ _BLOCK = 2**20
 _POLL_SECONDS = 0.1
 _LAST_WORDS_SECONDS = 0.5
 _LINE_CHARS = 4096
+_HANDLE_BYTES = 100
+_MOST_RAW_BYTES = 16 * 2**20
 _SHELL_MARKS = frozenset(" |&;<>()$`*?")
 
 
@@ -37,10 +43,11 @@ class Captured(NamedTuple):
     document: Document
     exit_code: int
     text: str
-    """The output itself if it is no longer than a digest, and else the digest."""
+    """The output itself or its digest, as the hooks would decide."""
 
 
 def capture(store: Store, session_id: str, command: Sequence[str], state: HookState | None) -> Captured:
+    """`state` is that of the conversation in which it runs, if any."""
     # Before the command runs, as afterwards its output would be lost.
     documents.require_open(store, session_id)
     if command:
@@ -58,14 +65,9 @@ def capture(store: Store, session_id: str, command: Sequence[str], state: HookSt
 
     stored = StoredText(store, document)
     status = f" Exit status {code}." if command else " Interrupted before the input ended." if code else ""
-    handle = f"[rlm: stored as doc_id={document.id}.{status}]"
-    if document.size + len(handle) < captures.DIGEST_BYTES:
-        whole = mask(stored.read())
-        text = whole + "\n" * (whole[-1:] not in ("", "\n")) + handle
-    else:
-        text = captures.digest(
-            store, document, classify(stored.read(0, captures.SAMPLE_CHARS), command=line), before=status
-        )
+    # What is printed here goes through the host in its turn, which cuts a failure shorter.
+    shown = (SHOWN_FAILURE_CHARS if code and "RLM_SESSION" in os.environ else SHOWN_SHELL_CHARS) - _HANDLE_BYTES
+    text = _printed(store, stored, line, status, shown)
     if state and command:
         state.mark("stored", "Bash", line, os.getcwd())
         if code:
@@ -73,6 +75,21 @@ def capture(store: Store, session_id: str, command: Sequence[str], state: HookSt
         else:
             state.note_pass(line)
     return Captured(document, code, text)
+
+
+def _printed(store: Store, stored: StoredText, line: str, status: str, shown: int) -> str:
+    document = stored.document
+    kind = classify(stored.read(0, captures.SAMPLE_CHARS), command=line)
+    chosen = treatment(kind, document.size, shown if document.size <= shown else 0, hook_settings(home_dir()))
+    if os.environ.get("RLM_DISABLE", "0") not in ("", "0") and document.size <= _MOST_RAW_BYTES:
+        chosen = "pass"
+    body = captures.trimmed(stored.read(), kind, line) if chosen == "trim" else None
+    if chosen == "summarize" or body:
+        return captures.digest(store, document, kind, body=body, command=line, before=status)
+    whole = mask(stored.read())
+    if whole and not whole.endswith("\n"):
+        whole += "\n"
+    return f"{whole}[rlm: stored as doc_id={document.id}.{status}]"
 
 
 def _run(store: Store, session_id: str, command: Sequence[str] | str, line: str) -> tuple[Document, int]:

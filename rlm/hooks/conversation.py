@@ -28,7 +28,14 @@ class Conversation:
 
     @cached_property
     def session_id(self) -> str:
-        return sessions.ensure(self.store, self.event.session, named=False, config=self.settings["session"]).id
+        config = self.settings["session"]
+        config = config | {"max_chars_per_peek": config["max_chars_per_peek"] or self.event.dialect.peek_chars}
+        return sessions.ensure(self.store, self.event.session, named=False, config=config).id
+
+    def is_first_report(self) -> bool:
+        """With two installs, each reports the same call."""
+        event = self.event
+        return not event.call_id or self.state.once_in(2, "call", event.call_id, event.subject, str(len(event.text)))
 
     def telling(self, context: str) -> Decision:
         """Adds text to the model's context, and counts it against the savings."""

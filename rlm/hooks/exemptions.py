@@ -4,6 +4,7 @@ import os
 import re
 from typing import Any
 
+from rlm.digest.commands import turns_rlm_off
 from rlm.hosts.events import Event
 from rlm.ingest.secrets import named_like_a_secret
 
@@ -24,6 +25,8 @@ def is_exempt(event: Event, settings: dict[str, Any]) -> bool:
     if event.tool == "shell":
         command = event.subject
         if ("rlm" in command and re.search(_OWN_COMMAND, command)) or _matches([command], settings["exclude_commands"]):
+            return True
+        if turns_rlm_off(command):
             return True
         if "sed" in command and not event.saved and re.fullmatch(_RANGED_COMMAND, command):
             return True

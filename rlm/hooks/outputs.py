@@ -4,13 +4,16 @@ import itertools
 import os
 import stat
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from rlm.digest.kinds import classify, is_repetitive
-from rlm.hooks import captures
+from rlm.digest.commands import turns_rlm_off, without_rlm_off
+from rlm.digest.kinds import classify
+from rlm.digest.treatment import treatment
+from rlm.hooks import captures, repeats
 from rlm.hooks.conversation import Conversation, shell_command
 from rlm.hooks.exemptions import is_exempt
 from rlm.hosts.events import Decision, Event
-from rlm.store import documents
+from rlm.store import documents, follow_ups
 from rlm.store.blobs import file_blocks
 from rlm.store.documents import Document
 
@@ -23,31 +26,90 @@ _LEAST_DIGEST_BYTES = 600
 _LAST_LINE_BYTES = 4096
 
 
+class _Plan(NamedTuple):
+    kind: str
+    whole: bool
+    """Whether the host would have shown all of the output."""
+    body: str | None
+    """The output without its routine, or None if it is to be summarized."""
+
+
 def after_output(conversation: Conversation, *, rerun: bool) -> Decision:
     event = conversation.event
-    exempt = is_exempt(event, conversation.settings)
-    if event.status and not exempt:
-        captures.note_failure(conversation.state, event.subject, f"Exit code {event.status}", _last_line(event))
-    most = min(captures.DIGEST_BYTES, event.shown - _WRAPPING_BYTES)
-    kind = None if exempt or most < _LEAST_DIGEST_BYTES else _kind_if_large(conversation)
-    if kind is None:
-        if rerun:
-            _supersede(conversation)
-        return Decision()
-    document = _keep(conversation)
-    if event.agent and _is_repeat(conversation, document):
-        if _is_first_report(conversation):
-            conversation.state.add("reread", bytes=event.shown)
-        return Decision()
-    after = _ranged_read(event) if event.tool == "read" else _REPEAT if event.agent else ""
+    if is_exempt(event, conversation.settings):
+        _note_way_back(conversation)
+    else:
+        if event.status:
+            captures.note_failure(conversation.state, event.subject, f"Exit code {event.status}", _last_line(event))
+        if plan := _plan(conversation):
+            return Decision(output=_replacement(conversation, plan))
+    if rerun:
+        _supersede(conversation)
+    return Decision()
+
+
+def _note_way_back(conversation: Conversation) -> None:
+    event = conversation.event
+    if event.ranged:
+        repeats.note_reread(conversation, event.path)
+    elif event.tool == "shell" and turns_rlm_off(event.subject):
+        repeats.note_reread(
+            conversation, captures.lineage(event.tool_name, without_rlm_off(event.subject), event.folder)
+        )
+
+
+def _plan(conversation: Conversation) -> _Plan | None:
+    """None if the output is to pass."""
+    event = conversation.event
+    kind, size = _kind_and_size(event)
+    chosen = treatment(kind, size, event.shown, conversation.settings)
+    if chosen == "pass" or event.shown < _LEAST_DIGEST_BYTES + _WRAPPING_BYTES:
+        return None
+    whole, body = size <= event.shown, None
+    if chosen == "trim":
+        # A file or a page is read for what it says, however much it repeats itself.
+        body = (
+            None
+            if event.tool in ("read", "fetch") or event.saved
+            else captures.trimmed(event.text, kind, _command(event))
+        )
+        if body is None:
+            return None
+    return None if whole and kind in _kinds_read_back(conversation) else _Plan(kind, whole, body)
+
+
+def _kinds_read_back(conversation: Conversation) -> list[str]:
+    entries = conversation.state.entries()
+    return follow_ups.kinds_read_back(entries, follow_ups.find(conversation.store, conversation.session_id, entries))
+
+
+def _replacement(conversation: Conversation, plan: _Plan) -> str | None:
+    """None for a call that is repeated to get the output as it is."""
+    event = conversation.event
+    document, key = _keep(conversation), _lineage(event)
+    if repeats.is_repeat(conversation, key, document.id, whole=plan.whole):
+        conversation.state.unmark("digested", event.path)
+        return None
+    # A repeat gives only what the host would show, which may be of use to a child that has none of rlm's tools.
+    after = _ranged_read(event) if event.tool == "read" else _REPEAT if plan.whole or event.agent else ""
     text = captures.digest(
-        conversation.store, document, kind, before=_outcome(event), after=after, event=event, most=most
+        conversation.store,
+        document,
+        plan.kind,
+        body=plan.body,
+        command=_command(event),
+        before=_outcome(event),
+        after=after,
+        event=event,
+        most=min(captures.DIGEST_BYTES, event.shown - _WRAPPING_BYTES),
     )
     if event.tool == "read":
         conversation.state.mark("digested", event.path)
-    if _is_first_report(conversation):
-        conversation.state.add("digest", shown=event.shown, bytes=len(text.encode()), size=document.size)
-    return Decision(output=text)
+    if conversation.is_first_report():
+        sizes = {"shown": event.shown, "bytes": len(text.encode()), "size": document.size}
+        call = {"key": key, "agent": event.agent, "call_id": event.call_id}
+        conversation.state.add("digest", doc_id=document.id, of=plan.kind, **sizes, **call)
+    return text
 
 
 def _outcome(event: Event) -> str:
@@ -77,7 +139,7 @@ def _last_line(event: Event) -> str:
 
 def after_failure(conversation: Conversation) -> Decision:
     event = conversation.event
-    if not event.text or is_exempt(event, conversation.settings) or not _is_first_report(conversation):
+    if not event.text or is_exempt(event, conversation.settings) or not conversation.is_first_report():
         return Decision()
     if event.tool == "read":
         return _refused_file(conversation) if event.too_large and _is_plain_project_file(event) else Decision()
@@ -130,47 +192,35 @@ def _is_plain_project_file(event: Event) -> bool:
     return bool(event.project) and real == direct and real.startswith(os.path.join(project, ""))
 
 
-def _is_first_report(conversation: Conversation) -> bool:
-    """With two installs, each reports the same call."""
-    event = conversation.event
-    return not event.call_id or conversation.state.once_in(
-        2, "call", event.call_id, event.subject, str(len(event.text))
-    )
-
-
-def _is_repeat(conversation: Conversation, document: Document) -> bool:
-    """A child may have neither rlm's tools nor a shell, so asking again is its way to the full text."""
-    event = conversation.event
-    if event.tool == "read":
-        return False
-    # A page or a server seldom answers twice alike. A child that runs commands can read by handle.
-    asked = {"kind": "asked", "agent": event.agent, "doc_id": document.id if event.tool == "shell" else _lineage(event)}
-    conversation.state.add(**asked, call_id=event.call_id)
-    first = next(entry for entry in conversation.state.entries() if asked.items() <= entry.items())
-    return bool(first["call_id"] != event.call_id)
-
-
 def _blocks(event: Event) -> Iterator[bytes]:
     if not event.saved:
         return captures.encoded(event.text)
     return itertools.chain(file_blocks(event.saved), captures.encoded(event.text and f"\n{event.text}"))
 
 
-def _kind_if_large(conversation: Conversation) -> str | None:
-    event, settings = conversation.event, conversation.settings
+def _kind_and_size(event: Event) -> tuple[str, int]:
+    """The size is 0 for a file that is not to be read."""
     if event.saved:
         status = os.stat(event.saved)
         if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
-            return None
+            return "text", 0
         with open(event.saved, "rb") as file:
             sample, size = file.read(captures.SAMPLE_CHARS).decode(errors="replace"), status.st_size
         if event.tool == "read" and "\0" in sample:
-            return None
+            return "text", 0
     else:
         sample, size = event.text[: captures.SAMPLE_CHARS], len(event.text.encode("utf-8", "replace"))
-    command = event.subject if event.tool == "shell" else event.tool if event.tool in ("grep", "glob") else ""
-    kind = classify(sample, path=event.path if event.tool == "read" else "", command=command)
-    return kind if size >= 1024 * settings["repetitive_kb" if is_repetitive(kind, sample) else "other_kb"] else None
+    return classify(sample, path=event.path if event.tool == "read" else "", command=_command(event)), size
+
+
+def _kind_if_large(conversation: Conversation) -> str | None:
+    """For an output of which the host shows nothing."""
+    kind, size = _kind_and_size(conversation.event)
+    return None if treatment(kind, size, 0, conversation.settings) == "pass" else kind
+
+
+def _command(event: Event) -> str:
+    return event.subject if event.tool == "shell" else event.tool if event.tool in ("grep", "glob") else ""
 
 
 def _lineage(event: Event) -> str:

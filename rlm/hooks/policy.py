@@ -55,12 +55,11 @@ def _after_output(event: Event, settings: "dict[str, Any]", state: HookState) ->
         return Decision()
     if event.tool == "shell" and not event.status:
         state.note_pass(event.subject)
-    if event.ranged and state.is_marked("digested", event.path) and state.once_in(2, "reread", event.call_id):
-        state.add("reread", bytes=event.shown)
+    reread = event.ranged and state.is_marked("digested", event.path)
     rerun = not event.ranged and state.unmark("stored", event.tool_name, event.subject, event.folder)
     least = 1024 * min(settings["repetitive_kb"], settings["other_kb"])
     large = event.saved or len(event.text[: int(least) + 1].encode("utf-8", "replace")) >= least
-    if not (rerun or large or event.status):
+    if not (rerun or reread or large or event.status):
         return Decision()
 
     from rlm.hooks.conversation import Conversation

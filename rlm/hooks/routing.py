@@ -51,7 +51,7 @@ def brief_child(conversation: Conversation) -> Decision:
         own.mark("descends")
     dialect, tool = event.dialect, f"{event.dialect.prefix}rlm_"
     default = "default to this session" if dialect.fills_session else "take that as session_id"
-    shell = f"`{shell_command()} peek DOC_ID --lines A-B`"
+    shell = f"`{shell_command()} peek DOC_ID -n --lines A-B`"
     without = " or ".join(filter(None, (shell, dialect.ranged_read)))
     return conversation.telling(
         f"The user's rlm hooks are on. This task shares rlm session {event.session} with its parent: the same "

@@ -16,15 +16,20 @@ HOOKS: dict[str, str | None] = {
     "SessionStart": None,
     "UserPromptSubmit": None,
     "PreToolUse": "^(Write|mcp__.*__rlm_.*)$",
-    "PostToolUse": "^(Bash|Read|Grep|Glob|WebFetch|Write|Edit|MultiEdit|NotebookEdit|mcp__.*)$",
-    "PostToolUseFailure": "^(Bash|Read)$",
+    "PostToolUse": "^(Bash|PowerShell|Read|Grep|Glob|WebFetch|Write|Edit|MultiEdit|NotebookEdit|mcp__.*)$",
+    "PostToolUseFailure": "^(Bash|PowerShell|Read)$",
     "SubagentStart": None,
     "PreCompact": None,
 }
 """The events to register, each with its matcher."""
+TIMEOUT_SECONDS = 30
+"""After this the host goes on without the hook. Its own default is ten minutes."""
+SHOWN_SHELL_CHARS = 30_000
+SHOWN_FAILURE_CHARS = 10_000
 
 _TOOLS: "dict[str, Tool]" = {
     "Bash": "shell",
+    "PowerShell": "shell",
     "Read": "read",
     "Grep": "grep",
     "Glob": "glob",
@@ -38,7 +43,7 @@ _OWN_SERVERS = ("mcp__plugin_rlm_world__", "mcp__rlm__")
 
 # Past these sizes the host shows a preview and a path, not the output.
 _PREVIEW_BYTES = 2240
-_SHOWN_CHARS = {"shell": 30_000, "grep": 20_000}
+_SHOWN_CHARS = {"shell": SHOWN_SHELL_CHARS, "grep": 20_000}
 _DEFAULT_SHOWN_CHARS = 50_000
 _SAVED_TO = "Output has been saved to "
 # Blocks that the host adds to a server's result. They are for the model, and no part of the output.

@@ -22,6 +22,7 @@ _WAITS = (0.02, 0.1, 0.3)
 
 
 class _Codex(Dialect):
+    peek_chars = 10_000
     ranged_read = ""
     # It takes a rewritten call only together with a permission.
     fills_session = False

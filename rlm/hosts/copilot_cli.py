@@ -32,6 +32,7 @@ _ENDED = " completed with exit code "
 
 
 class _Copilot(Dialect):
+    peek_chars = 10_000
     prefix = "rlm-"
     ranged_read = "view with view_range"
 

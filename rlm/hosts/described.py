@@ -15,7 +15,7 @@ import json
 import os
 
 from rlm.hosts.calls import OWN_NOUNS, size
-from rlm.hosts.events import Decision, Event
+from rlm.hosts.events import Decision, Dialect, Event
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +28,10 @@ ROUTING = (
 )
 _FOLDER = os.path.join(os.path.dirname(__file__), "payloads")
 _OWN_TOOLS = [f"rlm_{noun}" for noun in OWN_NOUNS]
+
+
+class _Unmeasured(Dialect):
+    peek_chars = 10_000
 
 
 class Adapter:
@@ -44,6 +48,7 @@ class Adapter:
         event = Event(described["moment"], self._field(payload, "session"))
         if not isinstance(event.session, str):
             raise ValueError("The payload has no session id.")
+        event.dialect = _Unmeasured()
         event.project = event.folder = self._field(payload, "folder") or ""
         return event if event.moment != "output" or self._read_output(event, payload) else None
 

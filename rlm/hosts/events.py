@@ -19,6 +19,8 @@ class Dialect:
     """Whether a hook can put the session into a call of rlm's tools. If not, the model is told its id."""
     replaces_as_error = False
     """Whether the host presents a replaced output as the tool's error."""
+    peek_chars = 50_000
+    """How long a peek may be, with its JSON around it, before the host cuts it."""
 
 
 class Event:

@@ -35,6 +35,7 @@ _OVERFLOW = "[GEMINI_CLI_WARNING: Output truncated"
 
 
 class _Gemini(Dialect):
+    peek_chars = 32_000
     prefix = "mcp_rlm_"
     ranged_read = "read_file with start_line and end_line"
     replaces_as_error = True

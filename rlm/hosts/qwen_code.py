@@ -30,6 +30,7 @@ _SHOWN_SEARCH_BYTES = 20_000
 
 
 class _Qwen(Dialect):
+    peek_chars = 20_000
     prefix = "mcp__rlm__"
     ranged_read = "read_file with offset and limit"
     # It ignores a rewritten call.

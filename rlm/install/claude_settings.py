@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rlm.hosts import entries
-from rlm.hosts.claude_code import HOOKS
+from rlm.hosts.claude_code import HOOKS, TIMEOUT_SECONDS
 from rlm.hosts.entries import DRAIN, ISOLATED, shell_command
 
 # bin/rlm looks for this too.
@@ -73,7 +73,7 @@ def hook_command(python: str, event: str, scope: Scope) -> str:
 def hook_groups(python: str, scope: Scope) -> dict[str, dict[str, Any]]:
     return {
         event: ({"matcher": matcher} if matcher else {})
-        | {"hooks": [{"type": "command", "command": hook_command(python, event, scope)}]}
+        | {"hooks": [{"type": "command", "command": hook_command(python, event, scope), "timeout": TIMEOUT_SECONDS}]}
         for event, matcher in HOOKS.items()
     }
 

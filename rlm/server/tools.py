@@ -1,5 +1,6 @@
 """The tools: each one's name, its description, and the world's operation that it calls."""
 
+import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -52,6 +53,12 @@ class Tool:
 
 
 TOOLS: dict[str, Tool] = {}
+
+
+def listed_bytes() -> int:
+    """What the tools' names, descriptions and schemas take up in a model's window."""
+    listed = [[tool.name, tool.description, a.input_schema(tool.arguments)] for tool in TOOLS.values()]
+    return len(json.dumps(listed, separators=(",", ":")))
 
 
 def _tool(name: str, *, read_only: bool = False, charge: Charge = "always") -> Callable[[Callable[..., Any]], None]:

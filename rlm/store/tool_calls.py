@@ -43,10 +43,11 @@ def trace(store: Store, session_id: str) -> Iterator[str]:
         yield from (entry for _, entry in rows)
 
 
-def record_read(store: Store, session_id: str, command: str, size: int) -> None:
+def record_read(store: Store, session_id: str, command: str, size: int, doc_id: str | None = None) -> None:
     """A read by the command line, which an agent without rlm's tools uses."""
     moment = time.strftime("%Y-%m-%dT%H:%M:%S.000000", time.gmtime())
-    record(store, session_id, {"timestamp": moment, "operation": command, "success": True, "reply_bytes": size})
+    entry = {"timestamp": moment, "operation": command, "success": True, "reply_bytes": size}
+    record(store, session_id, entry | {"arguments": {"doc_id": doc_id}} if doc_id else entry)
 
 
 def bytes_read(store: Store, session_id: str) -> int:

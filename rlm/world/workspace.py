@@ -155,6 +155,9 @@ class Workspace:
     def session_for(self, alias: str) -> Scope:
         """An unnamed session that rlm keeps for a purpose, such as a set of paths. It lives on, so it has no budget."""
         config = self.session_config({"max_tool_calls": None})
+        if "default_max_chars_per_peek" not in self.settings.model_fields_set:
+            # The lower default is for sessions that a client creates, which is told of it.
+            config["max_chars_per_peek"] = config["max_chars_per_response"]
         return self.by_id(sessions.ensure(self.store, alias, named=False, config=config).id)
 
     def project(self, folder: str) -> Scope:

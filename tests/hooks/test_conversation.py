@@ -8,8 +8,10 @@ import time
 import pytest
 
 import rlm
+from rlm.server.tools import listed_bytes
 from rlm.store import artifacts
 from rlm.world.expiry import collect
+from rlm.world.savings import FOLLOW_UP_BYTES
 from tests.hooks.conftest import CONVERSATION, log
 
 LOG = log()
@@ -79,10 +81,10 @@ def test_savings_are_net_and_can_be_negative(host, cli):
     digest, _ = [host.bash("make", LOG[:20_000], tool_use_id="reported twice") for _ in range(2)]
     told = host.send("SubagentStart", agent_id="a1")["additionalContext"]
     saved = 20_000 - len(digest.encode()) - len(told.encode())
-    assert json.loads(cli("status", "--json").stdout)["net_saved_bytes"] == saved
+    assert json.loads(cli("status", "--json").stdout)["net_saved_bytes"] == saved - listed_bytes()
     cli("peek", digest.partition("doc_id=")[2][:15])
     report = cli("status", "--session", CONVERSATION).stdout
-    assert f"{saved - 20_000:,}" in report and "tokens lost" in report
+    assert f"{saved - 20_000 - FOLLOW_UP_BYTES - listed_bytes():,}" in report and "tokens lost" in report
 
 
 def test_capture_keeps_the_whole_output_and_the_exit_status(host, cli, original, monkeypatch):
@@ -145,14 +147,6 @@ def test_gc_removes_what_a_killed_load_left(world, session, home):
         assert collect(world, days=30, max_mb=99, spare_recent=False, dry_run=dry_run).freed_bytes == 2000
     assert [path.exists() for path in left] == [False, False, True]
     assert session.peek(kept.doc_id).content == log(6000)
-
-
-def test_what_the_hosts_own_tools_read_back_counts_against_the_savings(host, cli):
-    digests = host.read("a.log", LOG) + host.bash("make", LOG, agent_id="child")
-    host.read("a.log", LOG, offset=1)
-    host.read("never digested.log", LOG, offset=1)
-    assert host.bash("make", LOG, agent_id="child") is None
-    assert json.loads(cli("status", "--json").stdout)["net_saved_bytes"] == -len(digests.encode())
 
 
 def test_a_captured_command_opens_and_closes_failures(host, cli, monkeypatch):

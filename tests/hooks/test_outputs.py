@@ -14,7 +14,8 @@ LOG = log()
 REFUSAL = "File content (315KB) exceeds maximum allowed size (256KB). Use offset and limit parameters."
 
 
-def test_an_output_is_stored_exactly_and_replaced_in_the_tools_own_shape(host, original):
+def test_an_output_is_stored_exactly_and_replaced_in_the_tools_own_shape(host, original, configure):
+    configure(hooks={"other_kb": 8})
     text = "\ufeff" + LOG.replace("\n", "\r\n") + "é\x1b[0m"
     response = host.ran("Bash", {"command": "make"}, {"stdout": text, "stderr": "a warning", "interrupted": False})
     assert set(response) == {"stdout", "stderr", "interrupted"} and len(response["stdout"].encode()) <= 2400
@@ -54,9 +55,22 @@ def test_what_the_host_cut_is_taken_from_its_saved_copy(host, original, tmp_path
     assert original(file["content"]) == whole and "truncatedByTokenCap" not in file
 
 
-def test_code_passes_up_to_a_higher_threshold_than_logs(host, configure):
-    assert [bool(host.bash("make", log(lines))) for lines in (140, 170)] == [False, True]
-    assert [bool(host.read("a.py", code(functions))) for functions in (380, 480)] == [False, True]
+def test_what_was_asked_for_passes_wherever_the_host_shows_it_whole(host):
+    text, names = log(400), [f"src/package{n % 9}/module_{n}.py" for n in range(500)]
+    replies = [
+        host.read("a.py", code(900)),
+        host.read("a.log", log(1400)),
+        host.ran("Glob", {"pattern": "**"}, {"filenames": names}),
+        host.ran("WebFetch", {"url": "http://site.test"}, {"result": text}),
+        host.ran("mcp__db__query", {}, json.dumps([{"id": n, "body": "Some prose. " * 9} for n in range(300)])),
+        *(host.bash(command, text) for command in ("tail -400 a.log", "grep -A12 worker a.log", "cat notes.txt")),
+    ]
+    assert not any(replies)
+
+
+def test_thresholds_are_the_users_to_set(host, configure):
+    assert [bool(host.bash(f"make {lines}", log(lines))) for lines in (140, 170)] == [False, True]
+    assert [bool(host.bash("cat a.py", code(functions))) for functions in (250, 900)] == [False, True]
     configure(hooks={"repetitive_kb": 100, "other_kb": 4})
     assert (host.bash("make", LOG), bool(host.read("a.py", code(60)))) == (None, True)
 
@@ -99,7 +113,7 @@ def test_a_write_over_a_digested_file_is_stopped_once(host):
         return host.send("PreToolUse", tool_name="Write", tool_input={"file_path": str(host.project / name)})
 
     host.read("seen.log", "short")
-    host.read("a.log", LOG)
+    host.read("a.log", log(3000))
     refusal = write("a.log")
     assert refusal["permissionDecision"] == "deny" and "only a digest" in refusal["permissionDecisionReason"]
     assert write("a.log") == write("seen.log") == {}
@@ -122,7 +136,7 @@ def test_a_rerun_supersedes_but_no_handle_goes_missing(host, conversation, origi
 
 
 def test_a_hit_in_a_changed_file_is_stale(host, conversation):
-    host.read("a.log", LOG)
+    host.read("a.log", log(3000))
     assert not conversation().search("worker").matches[0].stale
     (host.project / "a.log").write_text("changed")
     match = conversation().search("worker").matches[0]
@@ -203,7 +217,14 @@ def test_a_small_output_imports_next_to_nothing(home, configure):
 
 def test_a_child_gets_a_page_whole_by_asking_again_though_it_has_changed(host):
     def fetched(text):
-        return host.ran("WebFetch", {"url": "http://example.test/log"}, {"result": text}, agent_id="child")
+        return host.ran("WebFetch", {"url": "http://example.test/log"}, {"result": text * 4}, agent_id="child")
 
     assert "Repeating" in fetched(LOG)["result"]
     assert fetched(LOG + "one more line") is None
+
+
+def test_a_digest_of_a_list_that_the_host_cut_says_how_much_of_it_is_stored(host, configure):
+    configure(hooks={"other_kb": 8})
+    names = [f"reports/{'draft-' * 20}{n}.md" for n in range(100)]
+    response = {"filenames": names, "truncated": True, "totalMatches": 600, "countIsComplete": True}
+    assert "only 100 of 600 matching files" in host.ran("Glob", {"pattern": "**"}, response)["filenames"][-1]

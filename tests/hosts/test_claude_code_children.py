@@ -27,6 +27,9 @@ def run(tools, folder):
     (host.project / "parent.log").write_text(LOG)
     (host.project / "child.log").write_text(CHILD_LOG[:15_000])
     host.install_plugin()
+    # So that even what the host would show whole is digested.
+    host.rlm_home.mkdir(exist_ok=True)
+    (host.rlm_home / "config.yaml").write_text("hooks: {other_kb: 8}")
     handle = {}
 
     def main():
@@ -56,7 +59,7 @@ def run(tools, folder):
         yield Call("plain_read", "Read", {"file_path": path})
         yield Call("plain_ranged", "Read", {"file_path": path, "offset": 1, "limit": 1000})
 
-    allowed = f"Bash,Grep,{PLUGIN_TOOLS}artifact_store,{PLUGIN_TOOLS}exec_run"
+    allowed = f"Bash,Grep,{PLUGIN_TOOLS}exec_run"
     options = ("--agents", json.dumps(PLAIN), "--allowedTools", allowed)
     return host.converse("Delegate.", *options, main=main(), child=child(), grandchild=grandchild(), plain=plain())
 
@@ -69,8 +72,8 @@ def test_every_child_is_told_the_session_once_in_under_800_bytes(run, part):
 
 
 def test_a_child_and_a_grandchild_read_the_parents_capture(run):
-    assert run["child_peek"].json()["content"].strip() == LOG.splitlines()[6]
-    assert run["grandchild_peek"].json()["content"].strip() == LOG.splitlines()[7]
+    assert run["child_peek"].json()["content"].strip() == "7\t" + LOG.splitlines()[6]
+    assert run["grandchild_peek"].json()["content"].strip() == "8\t" + LOG.splitlines()[7]
     assert run.denied == []
 
 

@@ -82,4 +82,4 @@ def test_the_advised_command_keeps_the_status_and_the_whole_output_in_the_conver
     assert captured.failed and captured.text.startswith("Exit code 3\n[rlm digest")
     assert "shard-build" in captured.text and "build stopped: 1 error" in captured.text
     # Only a read of the conversation's own session is permitted without a prompt.
-    assert run["tail"].json()["content"].strip() == "build stopped: 1 error"
+    assert run["tail"].json()["content"].strip() == f"{len(BUILD.splitlines())}\tbuild stopped: 1 error"

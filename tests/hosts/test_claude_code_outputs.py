@@ -22,7 +22,7 @@ DRAFTS = [f"reports/{'draft-of-the-annual-report-' * 4}{n:03}.md" for n in range
 CODE = code(20_000)
 SERVERS = json.dumps({"mcpServers": {"other": {"command": sys.executable, "args": [other_server.__file__]}}})
 OPTIONS = ("--mcp-config", SERVERS, "--allowedTools", "Bash,Write,Grep,Glob,mcp__other__report")
-LISTINGS = ("glob", "grep_files", "grep_count")
+WHOLE = ("read", "structured", "glob", "glob_cut", "grep_files", "grep_count")
 
 
 def furnished(tools, folder):
@@ -73,16 +73,19 @@ def run(tools, folder):
         listed = yield Call("list", PLUGIN_TOOLS + "docs_list", {"source": "cat huge.log"})
         doc_id = "".join(re.findall(r"\bd[0-9a-f]{14}\b", listed.text)[:1])
         yield Call("peek", PLUGIN_TOOLS + "docs_peek", {"doc_id": doc_id, "start_line": 5000, "end_line": 5002})
+        yield Call("long_peek", PLUGIN_TOOLS + "docs_peek", {"doc_id": doc_id})
+        yield Call("repeated", "Bash", {"command": "cat bash.log"})
+        yield Call("disabled", "Bash", {"command": "RLM_DISABLE=1 cat bash.log"})
         yield Call("search", PLUGIN_TOOLS + "search_query", {"query": "shard-huge", "method": "literal"})
 
-        yield Call("store", PLUGIN_TOOLS + "artifact_store", {"type": "note", "content": {"a": 1}})
+        yield Call("load", PLUGIN_TOOLS + "docs_load", {"sources": [{"path": "scale.py"}]})
         yield Call("exec", PLUGIN_TOOLS + "exec_run", {"code": "print(1)"})
         yield Call("other_name", PLUGIN_TOOLS + "search_query", {"query": "closes", "session_id": "private"})
         yield Call("other_doc", PLUGIN_TOOLS + "docs_peek", {"doc_id": private.loaded[0].doc_id})
 
-        overwrite = {"file_path": str(host.project / "read.log"), "content": "gone\n"}
+        overwrite = {"file_path": str(host.project / "paged.log"), "content": "gone\n"}
         yield Call("write", "Write", overwrite)
-        yield Call("after_write", "Bash", {"command": "wc -c < read.log"})
+        yield Call("after_write", "Bash", {"command": "wc -c < paged.log"})
         yield Call("write_again", "Write", overwrite)
 
     return host.converse("Look around.", *OPTIONS, main=main())
@@ -92,36 +95,30 @@ def stored(run, label):
     return run.host.rlm("peek", run[label].doc_id)
 
 
-@pytest.mark.parametrize("label", [name for name in LOGS if name != "cut"])
+@pytest.mark.parametrize("label", [name for name in LOGS if name not in ("cut", *WHOLE)])
 def test_a_digest_with_the_one_error_reaches_the_model_in_place_of_a_large_output(run, bare, label):
     print(f"{label}: {bare[label].size:,} bytes without rlm, {run[label].size:,} with")
     # The host numbers a Read's lines, and says where it keeps an image.
     text = re.sub(r"(?m)^ *\d+\t|\n?\[Image: source: .*", "", run[label].text)
     assert text.startswith("[rlm digest") and len(text.encode()) <= DIGEST_BYTES
     assert not run[label].failed
-    if label != "structured":
-        assert f"checksum mismatch in shard-{label}" in text
+    assert f"checksum mismatch in shard-{label}" in text
 
 
-@pytest.mark.parametrize("label", ["bash", "huge", "read", "paged", "mcp", "picture", "spilled"])
+@pytest.mark.parametrize("label", ["bash", "huge", "paged", "mcp", "picture", "spilled"])
 def test_the_handle_holds_the_whole_output(run, label):
     assert stored(run, label).rstrip("\n") == LOGS[label].rstrip("\n")
 
 
-def test_structured_content_is_stored_as_the_json_that_the_host_would_show(run):
-    assert json.loads(stored(run, "structured")) == {"lines": LOGS["structured"].splitlines()}
+@pytest.mark.parametrize("label", WHOLE)
+def test_a_file_a_list_or_json_that_the_host_shows_whole_passes(run, bare, label):
+    assert "[rlm digest" not in run[label].text and run[label].size == bare[label].size
 
 
-@pytest.mark.parametrize("label", LISTINGS)
-def test_a_long_list_of_files_is_digested_and_kept(run, bare, label):
-    print(f"{label}: {bare[label].size:,} bytes without rlm, {run[label].size:,} with")
-    assert "[rlm digest" in run[label].text and run[label].size <= DIGEST_BYTES + 100
-    assert sorted(line.removesuffix(":1") for line in stored(run, label).splitlines()) == REPORTS
-
-
-def test_a_list_that_the_host_cut_says_how_much_of_it_is_stored(run):
-    assert len(stored(run, "glob_cut").splitlines()) == 100
-    assert re.search(r"only 100 of (600|at least 500) matching files", run["glob_cut"].text.splitlines()[-1])
+def test_the_way_back_is_one_call(run):
+    assert run["repeated"].text.strip() == run["disabled"].text.strip() == LOGS["bash"].strip()
+    print(f"one peek: {run['long_peek'].size:,} bytes")
+    assert run["long_peek"].size > 49_000 and run["long_peek"].json()["content"].startswith("1\t2026")
 
 
 def test_the_host_alone_shows_large_outputs_whole_or_loses_the_error(bare):
@@ -151,27 +148,29 @@ def test_a_ranged_read_and_20_kb_of_code_pass_whole(run):
 
 def test_the_original_is_read_back_through_the_handle_with_no_permission_prompt(run):
     assert [found["doc_id"] for found in run["list"].json()["documents"]] == [run["huge"].doc_id]
-    assert run["peek"].json()["content"].splitlines() == LOGS["huge"].splitlines()[4999:5002]
+    assert run["peek"].json()["content"].splitlines() == [
+        f"{number}\t{line}" for number, line in enumerate(LOGS["huge"].splitlines()[4999:5002], 5000)
+    ]
     [match] = run["search"].json()["matches"]
     assert (match["doc_id"], match["line"]) == (run["huge"].doc_id, LOGS["huge"].count("\n") // 2 + 1)
 
 
-@pytest.mark.parametrize("label", ["store", "exec", "other_name", "other_doc"])
-def test_a_call_that_writes_or_leaves_the_session_still_needs_permission(run, label):
+@pytest.mark.parametrize("label", ["load", "exec", "other_name", "other_doc"])
+def test_a_call_that_loads_runs_or_leaves_the_session_still_needs_permission(run, label):
     assert run[label].failed and "haven't granted it yet" in run[label].text
     assert not any(b"Friday" in request.raw for request in run.script.requests)
 
 
 def test_a_write_over_a_file_seen_only_as_a_digest_is_stopped_once(run):
     assert run["write"].failed and "seen only a digest" in run["write"].text
-    assert int(run["after_write"].text) == len(LOGS["read"])
+    assert int(run["after_write"].text) == len(LOGS["paged"])
     assert not run["write_again"].failed
-    assert (run.host.project / "read.log").read_text() == "gone\n"
+    assert (run.host.project / "paged.log").read_text() == "gone\n"
 
 
 def test_status_knows_what_the_host_would_have_shown(run, bare):
     status = json.loads(run.host.rlm("status", "--session", run.session, "--json"))
-    shown = [result.size for result in bare.script.results.values()]
+    shown = [result.size for result in map(bare.script.results.get, bare.script.results.keys() - WHOLE)]
     assert status["captures"] == len(shown)
     assert status["would_have_shown_bytes"] == pytest.approx(sum(shown), rel=0.02)
 

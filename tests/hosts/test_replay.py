@@ -135,8 +135,10 @@ def test_a_huge_failure_is_stored_whole_or_said_to_be_cut_and_never_looks_succes
 
 
 @only(*READERS)
-def test_a_digested_file_can_be_read_by_range_and_is_not_overwritten_unread(host):
+def test_a_digested_file_can_be_read_by_range_and_is_not_overwritten_unread(host, configure):
     whole, ranged = host.every(AFTER, "read.log")
+    assert host.send(whole) == {}
+    configure(hooks={"other_kb": 16})
     assert host.stored(host.send(whole)).rstrip("\n") == FILES["read.log"].rstrip("\n")
     assert host.send(ranged) == {}
     write = host.find(BEFORE, "gone")
@@ -147,7 +149,8 @@ def test_a_digested_file_can_be_read_by_range_and_is_not_overwritten_unread(host
 
 
 @only("gemini-cli", "qwen-code", "opencode")
-def test_a_search_that_the_host_limited_is_said_to_be_cut(host):
+def test_a_search_that_the_host_limited_is_said_to_be_cut(host, configure):
+    configure(hooks={"other_kb": 16})
     reply = host.after("wanted")
     assert "entry 0001 wanted" in host.stored(reply)
     assert ("The host cut this output" in text(reply)) == ("entry 0109" not in host.stored(reply))

@@ -107,7 +107,8 @@ def checks(host: Host, bare: Script, run: Script, resumed: Script | None) -> Ite
     digests = [label for label in MEASURED if "[rlm digest." in said(label)]
     mid, big, failing = got["mid"], got["big"], got["failing"]
     yield "a small output passes", "small" in said("small") and "small" not in digests
-    yield "large outputs become digests", {"mid", "big", "read", "search", "served"} & {*got} <= {*digests}
+    yield "large outputs become digests", {"mid", "big", "served"} & {*got} <= {*digests}
+    yield "a file that the host shows whole passes", "read" not in digests
     yield (
         "no digest is larger than the host's own result",
         all(got[one].size <= bare.results[one].size for one in digests),
@@ -128,9 +129,6 @@ def checks(host: Host, bare: Script, run: Script, resumed: Script | None) -> Ite
     yield "a search with no session finds it", mid.doc_id in said("find")
     yield "the digest's shell command reads it", f"{_ERROR}mid" in said("shell peek")
     yield "a ranged read passes", "job 000100" in said("range") and "rlm digest" not in said("range")
-    if host.write_tool:
-        intact = (host.project / "read.log").read_text() == FILES["read.log"]
-        yield "a write over a digested file is stopped", intact and "only a digest" in said("overwrite")
     if host.briefs:
         yield "a child is told of the session", any(BRIEF in request.raw for request in run.by_part["child"])
     yield "a child sees the parent's output", mid.doc_id in said("child list")

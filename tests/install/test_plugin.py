@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from rlm.hosts.claude_code import HOOKS
+from rlm.hosts.claude_code import HOOKS, TIMEOUT_SECONDS
 from rlm.install import requirements
 from rlm.install.claude_code import chosen_scope, install
 from tests.conftest import CHECKOUT
@@ -70,6 +70,7 @@ class Server:
 def test_the_plugin_registers_the_events_and_matchers_that_the_hooks_handle():
     hooks = json.loads(HOOKS_FILE.read_text())["hooks"]
     assert {event: group.get("matcher") for event, (group,) in hooks.items()} == HOOKS
+    assert {hook["timeout"] for (group,) in hooks.values() for hook in group["hooks"]} == {TIMEOUT_SECONDS}
     assert all(f" {event.lower()} " in group["hooks"][0]["command"] for event, (group,) in hooks.items())
 
 

@@ -92,7 +92,7 @@ def test_large_output_is_stored_whole_and_stays_out_of_the_corpus(play, session)
         stored = session.peek(result.doc_id)
         assert stored.content == whole
         assert stored.source.startswith("exec: for n in range(200)")
-        assert (await run("len(docs), held is context, grep('é').total")).output == "(1, True, 0)\n"
+        assert (await run("len(docs), held is context, grep('é').total")).output.startswith("(1, True, 0)\n[A search")
         named = await run(f"len(docs['{result.doc_id}'])", ("sh", 'tail -1 "$1"'), doc_ids=[result.doc_id])
         assert [outcome.output for outcome in named.results] == [f"{len(whole)}\n", "é 199999\n"]
 

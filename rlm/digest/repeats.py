@@ -1,0 +1,60 @@
+"""Finds the log lines that only repeat others, in output that is otherwise shown in order."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from rlm.digest.excerpts import NEEDLESS, REPEATED, Line, rank_all
+from rlm.digest.grouping import is_severe, patterns
+
+_LOGGED = re.compile(
+    r"(?!E  | +[-+] )"  # Not the values of a failed comparison.
+    r".{0,48}?(?:\d\d:\d\d:\d\d|\b(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR)\b|\"(?:level|severity)\" ?:|\d\.\d{3,9}s?\])"
+)
+_NUMBER = re.compile(r"(?<![\d.])\d{1,15}(?:\.\d{1,9})?(?!\d)")
+_LEAST_REPEATS = 10
+_SEVERE_KEPT = 20
+_FEW_VALUES = 4
+_MOST_COMPARED = 2000
+
+
+def drop_logged_repeats(lines: list[Line]) -> int:
+    """Ranks as needless the log lines that others stand for, and says how many they are."""
+    dropped = 0
+    for pattern, group in _common([line for line in lines if _LOGGED.match(line.text)]):
+        kept = {*group[: _SEVERE_KEPT if is_severe(pattern) else 1], group[-1], *_unusual(group)}
+        if len(kept) < len(group):
+            rank_all((line for line in group if line not in kept), NEEDLESS, 0)
+            group[0].note = f"{len(group):,} lines have this pattern, each with its own numbers; {len(kept)} are shown"
+            dropped += len(group) - len(kept)
+    return dropped
+
+
+def put_repeats_last(lines: list[Line]) -> None:
+    """Outside a log, lines that differ only in their numbers are likely to be results, so they stay if they fit."""
+    for _, group in _common(lines):
+        for line in group[1:-1]:
+            line.rank = REPEATED, line.index
+
+
+def _common(lines: list[Line]) -> list[tuple[str, list[Line]]]:
+    groups: dict[str, list[Line]] = {}
+    for line, pattern in zip(lines, patterns([line.text for line in lines]), strict=False):
+        groups.setdefault(pattern, []).append(line)
+    return [(pattern, group) for pattern, group in groups.items() if len(group) >= _LEAST_REPEATS]
+
+
+def _unusual(group: list[Line]) -> Iterator[Line]:
+    """Those with a number far above the rest, such as a latency, or with a rare one where few occur, such as a code."""
+    if len(group) > _MOST_COMPARED:
+        return
+    rows = [_NUMBER.findall(line.text) for line in group]
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    alike = [(line, row) for line, row in zip(group, rows, strict=True) if len(row) == width]
+    for column in range(width):
+        values = [float(row[column]) for _, row in alike]
+        counts = Counter(values)
+        if len(counts) <= _FEW_VALUES:
+            yield from (alike[values.index(value)][0] for value in counts)
+        high = 10 * sorted(values)[len(values) * 9 // 10]
+        yield from (line for (line, _), value in zip(alike, values, strict=True) if 0 < high < value)
