@@ -29,3 +29,9 @@ def share(part: float, whole: float) -> str:
     if 99.9 < percent < 100:
         return "> 99.9%"
     return f"{percent:.1f}%".replace(".0%", "%")
+
+
+def size(count: int) -> str:
+    if count < 1000:
+        return "1 byte" if count == 1 else f"{count} bytes"
+    return f"{count / 1000:.1f} KB" if count < 999_950 else f"{count / 10**6:.1f} MB"

@@ -16,6 +16,8 @@ from rlm.ingest.logs import oldest_first
 from rlm.ingest.skips import GAPS
 from rlm.models.protocol import TIERS
 from rlm.report import answer, figures, text
+from rlm.report.files import saved_files
+from rlm.report.markdown import Html
 from rlm.report.passages import passage
 from rlm.report.reading import CELLS, reading
 from rlm.report.spending import meters
@@ -43,6 +45,10 @@ def render(store: Store, reference: str) -> str:
     kept = numbers if len(numbers) <= MOST_TURNS else numbers[: MOST_TURNS // 2] + numbers[-MOST_TURNS // 2 :]
     tree = Tree(store, row, running=running)
     attempts, retries = runs.attempts(store, row.id)
+    passages = [passage(store, cited) for cited in run.citations[:MOST_CITATIONS]]
+    titles = {each.citation.n: f"{names.place(each.citation)}: {each.quote}" for each in passages}
+    saved = list(saved_files(store, row.session, row.id))
+    anchors = {file.name: f"file-{number}" for number, file in enumerate(saved, 1)}
     style, script = _asset("page.css"), _asset("page.js")
     return (
         _environment(names)
@@ -52,7 +58,11 @@ def render(store: Store, reference: str) -> str:
             running=running,
             folder=names.folder,
             answer=answer.prepare(run, RunSpec.model_validate_json(row.setup).map),
-            passages=[passage(store, cited) for cited in run.citations[:MOST_CITATIONS]],
+            passages=passages,
+            files=saved,
+            html=Html(titles, anchors),
+            # A file may be from an earlier run, whose markers mean other citations.
+            file_html=Html({}, anchors),
             turns=list(filter(None, (read_turn(store, row.id, ROOT, number, _TURN_CHARS) for number in kept))),
             turn_count=len(numbers),
             subcalls=runs.calls_by_turn(store, row.id),
@@ -85,9 +95,9 @@ def _environment(names: text.Names) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (text.shown, text.line, answer.cell, figures.money, figures.duration, figures.share)
+    filters = (text.shown, text.line, answer.cell, figures.money, figures.duration, figures.share, figures.size)
     environment.filters |= {function.__name__: function for function in filters}
-    environment.filters |= {"of": figures.count, "commas": "{:,}".format, "named": names}
+    environment.filters |= {"of": figures.count, "commas": "{:,}".format, "named": names, "place": names.place}
     return environment
 
 

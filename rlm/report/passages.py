@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rlm.digest.masking import MASK, mask
 from rlm.errors import StoreError
-from rlm.report.text import first_words, visible
+from rlm.report.text import first_words, line, visible
 from rlm.runs.results import Citation
 from rlm.store import documents
 from rlm.store.database import Store
@@ -34,6 +34,8 @@ class Passage:
 
 
 def passage(store: Store, citation: Citation) -> Passage:
+    if citation.query:
+        return Passage(citation, line(citation.query, 240), [], deleted=False)
     origin = max(0, citation.start - _MASKED_AROUND)
     window = _read(store, citation.doc_id, origin, citation.end + _MASKED_AROUND)
     if window is None:

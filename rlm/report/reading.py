@@ -14,6 +14,7 @@ from rlm.store.documents import Document
 
 CELLS = 300
 MOST_DOCUMENTS = 200
+_WIDENING = 3
 # In the order in which they are painted.
 USES = ("scanned", "loaded", "mapped", "found", "cited")
 
@@ -23,9 +24,8 @@ Spans = dict[str, list[list[int]]]
 class Band(NamedTuple):
     use: str
     start: int
-    width: int
-    sparse: bool
-    """Whether less than half of each of its cells was read."""
+    width: float
+    """In cells: as much of each as was read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,16 +92,19 @@ def _strip(source: str, chars: int, spans: Spans, coarse: bool) -> Strip:
     return Strip(source, chars, read, coarse, bands)
 
 
-def _bands(use: str, ranges: list[list[int]], chars: int) -> Iterable[Band]:
+def _bands(use: str, ranges: list[list[int]], chars: int) -> list[Band]:
     # Offsets are multiplied by the number of cells, so that each cell is exactly `chars` wide.
     filled = [0] * CELLS
     for start, end in ranges:
         low, high = start * CELLS, end * CELLS
         for cell in range(low // chars, min(CELLS, -(-high // chars))):
             filled[cell] += min(high, (cell + 1) * chars) - max(low, cell * chars)
-    at = 0
-    for (touched, sparse), cells in itertools.groupby(filled, lambda amount: (amount > 0, 2 * amount < chars)):
-        width = len(list(cells))
-        if touched:
-            yield Band(use, at, width, sparse)
-        at += width
+    bands: list[Band] = []
+    for cell, amount in enumerate(filled):
+        if amount and bands and bands[-1].start + bands[-1].width == cell:
+            bands[-1] = bands[-1]._replace(width=bands[-1].width + amount / chars)
+        elif amount:
+            bands.append(Band(use, cell, amount / chars))
+    # A few small ranges are widened to be seen. Many share the same allowance, so that the paint stays true.
+    least = min(1, _WIDENING / max(1, len(bands)))
+    return [band._replace(width=round(max(band.width, least), 3)) for band in bands]

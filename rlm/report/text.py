@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from rlm.digest.masking import MASK, mask
 from rlm.runs.excerpts import head_and_tail
+from rlm.runs.results import Citation
 from rlm.store.database import valid_text
 
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -56,6 +57,11 @@ class Names:
         except ValueError:  # There are none, or they lie on different drives.
             self._prefix = ""
         self.folder = shown(self._prefix)
+
+    def place(self, cited: Citation) -> str:
+        if cited.query:
+            return "query"
+        return f"{self(cited.source)}:{cited.line}" + (f" ({line(cited.location, 100)})" if cited.location else "")
 
     def __call__(self, source: str) -> str:
         return shown(source.removeprefix(self._prefix), 500)

@@ -2,7 +2,9 @@
 
 import bisect
 import json
+import os
 import time
+from collections import Counter, defaultdict
 from operator import itemgetter
 from typing import Any
 
@@ -21,6 +23,8 @@ TEXT_CHARS = 3_000_000
 _WHOLE_CHARS = 8000
 _LEAST_CHARS = 90
 _MOST_FAVOURED = 200
+_LABEL_CHARS = 90
+_SHARED_CHARS = 16
 
 Node = dict[str, Any]
 
@@ -45,6 +49,8 @@ class Tree:
         self._clock = Clock(runs.starts(store, run.id) or [[run.created_at, 0]])
         self._top: list[Node] = []
         self._nodes: dict[object, Node] = {}
+        self._batches: defaultdict[object, list[tuple[Node, str]]] = defaultdict(list)
+        """The calls that each turn made, with their prompts."""
         ids = runs.call_ids(store, run.id, MOST_ATTEMPTS)
         self.listed = len(ids)
         self.chars = max(_LEAST_CHARS, min(_WHOLE_CHARS, TEXT_CHARS // max(1, 2 * len(ids))))
@@ -52,6 +58,8 @@ class Tree:
         self._favours = _MOST_FAVOURED
         for call_id, call in runs.calls(store, ids):
             self._add(call_id, call)
+        for batch in self._batches.values():
+            _label(batch)
 
     @property
     def data(self) -> dict[str, Any]:
@@ -67,7 +75,8 @@ class Tree:
             node = self._nodes[call.retry_of]
         else:
             siblings = self._turn(call.agent, turns)["children"] if turns else self._top
-            node = self._new(call_id, siblings, "call", visible(first_words(prompt, min(chars, 120))))
+            node = self._new(call_id, siblings, "call", "")
+            self._batches[call.agent, turns].append((node, " ".join(prompt.split())))
         node["prompt"] = self._cut(prompt, chars)
         flying = call.state == "sent" and self._running
         ended = time.time() if flying else call.ended_at or call.started_at
@@ -123,3 +132,19 @@ class Tree:
     def _cut(self, safe: str, chars: int) -> str:
         self.is_cut |= len(safe) > chars
         return visible(head_and_tail(safe, chars))
+
+
+def _label(batch: list[tuple[Node, str]]) -> None:
+    """Labels each call from where its prompt differs from its neighbours', and numbers those that still look alike."""
+    prompts = list(dict.fromkeys(prompt for _, prompt in batch))
+    places = {prompt: at for at, prompt in enumerate(prompts)}
+    for node, prompt in batch:
+        others = [other for other in prompts[max(0, places[prompt] - 1) : places[prompt] + 2] if other != prompt]
+        shared = max((len(os.path.commonprefix([prompt, other])) for other in others), default=0)  # noqa: RUF071
+        start = prompt.find(" ", shared - _SHARED_CHARS // 2, shared) + 1 or shared - _SHARED_CHARS // 2
+        words = f"…{prompt[start:]}" if shared > _SHARED_CHARS else prompt
+        node["label"] = visible(first_words(words, _LABEL_CHARS))
+    counts = Counter(node["label"] for node, _ in batch)
+    for number, (node, _) in enumerate(batch, 1):
+        if counts[node["label"]] > 1:
+            node["label"] = f"#{number} {node['label']}"

@@ -3,6 +3,7 @@
 import json
 from typing import Any, Literal
 
+from rlm.runs.files import kept_files
 from rlm.runs.journal import outstanding, usage
 from rlm.runs.results import RunResult, Status, Usage
 from rlm.runs.spec import Limits, RunSpec
@@ -94,6 +95,7 @@ def outline(store: Store, row: runs.RunRow) -> Outline:
     setup = RunSpec.model_validate_json(row.setup)
     fields: dict[str, Any] = {"plan": setup.plan, "models": setup.models, "skipped": setup.skipped}
     fields |= dict(_summary(store, row), warnings=outstanding(store, row.id))
+    fields["files"] = kept_files(store, row.session, row.id)
     if row.status and row.result:
         fields |= dict(RunResult.model_validate_json(row.result))
     elif fields["status"] == "interrupted":

@@ -3,9 +3,11 @@ import re
 
 import pytest
 
+import rlm
 from rlm.store import runs
 from tests.report.browser import CHROMIUM, chromium
 from tests.report.scenes import HOSTILE, crowd, family, page
+from tests.scripts import root
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +37,7 @@ def visit(browser, tmp_path):
     yield opened
     for tab in tabs:
         tab.close()
-    assert [what for what in events if getattr(what, "url", None) != path.as_uri()] == []
+    assert [what for what in events if not getattr(what, "url", "").startswith((path.as_uri(), "data:"))] == []
 
 
 @pytest.fixture
@@ -96,7 +98,7 @@ def test_the_keyboard_reaches_and_works_everything(markup, visit):
         assert tab.is_visible(inside)
     reach("#troubled")
     tab.keyboard.press("Space")
-    assert (tab.text_content("#matches"), tab.get_by_role("treeitem").count()) == ("1 found", 2)
+    assert (tab.text_content("#matches"), tab.get_by_role("treeitem").count()) == ("2 found", 3)
     tab.keyboard.press("Space")
     reach("#tree")
     steps = [("ArrowDown", "Turn 1", 7), ("ArrowDown", "Turn 2", 7), ("ArrowLeft", "Turn 2", 3), ("Enter", "Turn 2", 7)]
@@ -144,3 +146,44 @@ def test_a_call_whose_process_died_is_given_no_duration(visit, world):
     runs.update_call(world.store, runs.call_ids(world.store, run_id)[1], state="sent", ended_at=None)
     tab = visit(page(run_id))
     assert tab.locator("#rows .track + .number").all_text_contents() == ["1 s", "unknown"]
+
+
+def test_on_a_phone_a_tapped_calls_detail_is_on_the_screen(visit):
+    tab = visit(page(crowd(60)), viewport={"width": 390, "height": 700}, has_touch=True)
+    tab.evaluate("scrollBy(0, document.getElementById('tree').getBoundingClientRect().top - 560)")
+    tab.get_by_role("treeitem").nth(1).tap()
+    row, detail = (tab.locator(place).bounding_box() for place in ("[aria-selected=true]", "#detail .code"))
+    assert row["y"] > 44 and detail["y"] < 650 and tab.text_content("#detail .code").startswith("item 1;")
+
+
+CHART = """
+hours = sorted(grep(r'T(\\d\\d):.*ERROR', count_by=1).items())
+save('errors.csv', [{'hour': hour, 'errors': count} for hour, count in hours])
+bars = ''.join(f'<rect x="{80 * at}" width="70" height="{count * 9}"/>' for at, (_, count) in enumerate(hours))
+evil = '<script>top.hacked = window.hacked = 1</script><image href="https://example.com/x.png"/>'
+open('out/chart.svg', 'w').write(f'<svg width="900" height="200" onload="alert(1)">{bars}{evil}</svg>')
+open('out/page.html', 'w').write(evil)
+wide = '| a | b |\\n|---|--:|\\n| ' + 'x' * 200 + ' | y |'
+FINAL(f"## Errors\\n\\nThe first {cite(grep('ERROR')[0])} of 7,123.\\n\\n{wide}")
+"""
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_csv_and_a_chart_are_on_disk_and_in_the_report(provider, visit, width):
+    provider.script = root(CHART)
+    log = rlm.Text("".join(f"2024-03-01T{n % 7:02}:00:00 ERROR down\n" for n in range(40)), "app.log")
+    result = rlm.run("Give me a CSV of errors per hour and a chart", log)
+    assert [os.path.getsize(file.path) for file in result.files] == [file.bytes for file in result.files]
+    assert [file.name for file in result.files] == ["chart.svg", "errors.csv", "page.html"]
+
+    tab = visit(page(), viewport={"width": width, "height": 800})
+    assert tab.evaluate("document.querySelector('.file img').naturalWidth") == 900
+    assert tab.locator(".file img").bounding_box()["width"] < width
+    assert tab.locator(".file tbody tr").first.inner_text().split() == ["00", "6"]
+    assert (tab.text_content(".answer h2"), tab.text_content(".answer mark.unchecked")) == ("Errors", "7,123")
+    with tab.expect_download() as download:
+        tab.click("a[download='errors.csv']")
+    assert download.value.path().read_bytes().startswith(b"hour,errors\r\n00,6")
+    tab.click(".answer a.marker")
+    assert tab.is_visible("#citation-1 mark") and 0 < tab.locator("#citation-1 mark").bounding_box()["y"] < 800
+    assert tab.evaluate("[document.documentElement.scrollWidth, window.hacked]") == [width, None]

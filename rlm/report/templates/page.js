@@ -47,19 +47,25 @@ function grouped(nodes) {
   return groups;
 }
 
+function flawOf({ attempts, cells }) {
+  if (attempts.length && hasFailed(attempts.at(-1))) return "failed";
+  if (cells?.at(-1)?.failed) return "error";
+  if (cells?.length === 0) return "no code ran";
+  return attempts.some(hasFailed) ? "retried" : "";
+}
+
 // Links a node to those around it, and totals all that lies under it.
 function prepare(node, parent) {
-  const last = node.attempts.at(-1);
   node.parent = parent;
   node.depth = parent ? parent.depth + 1 : -1;
   node.children = node.kind === "group" ? node.children : grouped(node.children ?? []);
-  node.flaw = last && hasFailed(last) ? "failed" : node.attempts.some(hasFailed) ? "retried" : "";
+  node.flaw = flawOf(node);
   Object.assign(node, { start: Infinity, end: 0, cost: 0, reserved: false, calls: 0, failed: 0, retried: 0 });
   node.children.forEach((child, index) => {
     child.position = index + 1;
     prepare(child, node);
     node.calls += child.calls + (child.attempts.length > 0);
-    node.failed += child.failed + (child.flaw === "failed");
+    node.failed += child.failed + (child.flaw === "failed" || child.flaw === "error");
     node.retried += child.retried + (child.flaw === "retried");
   });
   const tierOf = (parts) => (parts.every((part) => part.tier === parts[0].tier) ? parts[0]?.tier : "all");
@@ -216,7 +222,7 @@ class Timeline {
     const isCall = node.kind === "call";
     const failed = node.failed && !node.open ? `${commas(node.failed)} failed` : "";
     const retried = node.retried && !node.open ? `${commas(node.retried)} retried` : "";
-    const flag = node.flaw || failed || retried || (node.cells?.at(-1)?.failed ? "error" : "");
+    const flag = node.flaw || failed || retried;
     const title = make(
       "span",
       "title",
@@ -267,6 +273,7 @@ class Timeline {
     this.choose(node);
     this.tree.focus({ preventScroll: true });
     byId("calls").scrollIntoView();
+    this.showDetail();
   }
 
   click(event) {
@@ -275,6 +282,14 @@ class Timeline {
     if (!node) return;
     if (!node.open || node === this.chosen || event.target.closest(".twist")) this.toggle(node);
     this.choose(node);
+    this.showDetail();
+  }
+
+  // The detail lies under the tree, which on a phone is often under the edge of the screen.
+  showDetail() {
+    const { top, height } = byId("detail").getBoundingClientRect();
+    const hidden = top + Math.min(height, innerHeight * 0.45) - innerHeight;
+    if (hidden > 0) scrollBy(0, hidden);
   }
 
   press(event) {
@@ -314,5 +329,7 @@ byId("theme").addEventListener("click", () => {
   dataset.theme = isDark ? "light" : "dark";
 });
 addEventListener("hashchange", () => openTarget(location.hash));
+// A second click on a marker changes no address, and its passage may have been closed since.
+for (const marker of document.querySelectorAll(".marker")) marker.addEventListener("click", () => openTarget(marker.hash));
 if (location.hash) openTarget(location.hash);
 if (byId("tree")) new Timeline(JSON.parse(byId("data").textContent));
