@@ -173,7 +173,7 @@ def _typed(result: RunResult, schema: ClassSchema) -> RunResult:
         return None if value is None else schema.instance(value)
 
     if result.plan == "map":
-        answer = [{**record, "result": instance(record["result"])} for record in result.answer]
+        answer = [{**record, result.name: instance(record[result.name])} for record in result.answer]
     else:
         answer = instance(result.answer)
     said = [f"What does not fit {schema.model.__name__} is left as it came. {problem}" for problem in misfits[:1]]

@@ -11,11 +11,11 @@ from pydantic import BaseModel
 
 from rlm.api import start
 from rlm.api.blocking import CallingThread
-from rlm.api.options import MapOptions, Options, ResumeOptions, RunOptions
+from rlm.api.options import By, MapOptions, Options, ResumeOptions, RunOptions
 from rlm.engine.tools import Tools
 from rlm.models.protocol import Model
 from rlm.runs.events import Listener
-from rlm.runs.results import RunResult
+from rlm.runs.results import RunResult, with_frame
 from rlm.world.checking import known_keywords, refuse_unknown
 from rlm.world.load.sources import Sources
 from rlm.world.session import Session
@@ -112,8 +112,14 @@ def map(
     sources: Sources | Iterable[Any] = (),
     *,
     items: Iterable[Any] | None = None,
-    by: Literal["row", "line", "doc", "chunk"] | None = None,
-    labels: Iterable[str] | None = None,
+    by: By | None = None,
+    labels: Iterable[str] | Mapping[str, str] | Literal["auto"] | None = None,
+    multi: bool | None = None,
+    fields: str | Iterable[str] | None = None,
+    each: bool | None = None,
+    where: str | None = None,
+    group_by: Patterns | None = None,
+    name: str | None = None,
     schema: Schema | None = None,
     out: Path | None = None,
     column: Patterns | None = None,
@@ -151,13 +157,19 @@ def map(
             strings names files.
         items: In place of sources, any iterable of strings, dicts or other JSON values.
         by: What an item is. The default is "row" for tables, and else "doc".
-        labels: Each result is one of these.
+        labels: Each result is one of these. A dict gives each a description, and "auto" has a model propose them.
+        multi: Each result is a list of all the labels that apply.
+        fields: A short form of a schema, such as "party, days int".
+        each: Give one record for each thing found in an item, with its own checked quote.
+        where: A SQL condition. Only the rows or log entries that meet it are mapped.
+        group_by: Apply the instruction to each group of rows that agree in this column, or these.
+        name: What to call the result's column, in place of "result".
         schema: Each result fits this. With a pydantic class, each result in `answer` is an instance of it.
-        out: A file for the records. Without it, `answer` holds them all.
+        out: A .csv, .jsonl, .xlsx or .parquet file for the records. Without it, `answer` holds them all.
         column: Send only this column, or these.
-        sheet: The workbook's sheet.
+        sheet: Only this sheet of a workbook. The default is every sheet.
         cite: Give each result a checked quote.
-        sample: Map only this many items, chosen at random.
+        sample: Map only this many items, chosen at random. With labels, `shares` then estimates the whole.
         dry_run: Spend nothing, and give one prompt, the calls and the cost in `estimate`.
         pack: How many items go in a call. The default is 25, or 1 for a local model.
         audit: Ask the subcall tier about this many items too, and compare.
@@ -190,9 +202,9 @@ def map(
 
     Example:
         result = rlm.map("Which team owns this ticket?", ["tickets.csv"], labels=["billing", "auth"])
-        print(result.counts, [record["result"] for record in result.answer])
+        print(result.counts, result.to_frame())
     """
-    return _wait_for(start.start, MapOptions.parse(locals()))
+    return _wait_for(_start_map, MapOptions.parse(locals()))
 
 
 @known_keywords
@@ -255,6 +267,10 @@ def resume(
     return _wait_for(start.resume, ResumeOptions.parse(locals()))
 
 
+async def _start_map(options: MapOptions, executor: Executor | None) -> RunResult:
+    return with_frame(await start.start(options, executor), None if options.group_by else options.mapped)
+
+
 def _wait_for(launch: Launcher[Given], options: Given) -> RunResult:
     """Runs the async core to its end. Tools and `on_event` are called in the calling thread."""
     thread = CallingThread()
@@ -282,5 +298,5 @@ def _async_form(
 
 
 arun = _async_form(run, start.start, RunOptions)
-amap = _async_form(map, start.start, MapOptions)
+amap = _async_form(map, _start_map, MapOptions)
 aresume = _async_form(resume, start.resume, ResumeOptions)

@@ -4,7 +4,7 @@ import inspect
 import itertools
 import os
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -21,15 +21,20 @@ from rlm.engine.tools import Tools, describe_tools
 from rlm.errors import NotFoundError, UsageError, did_you_mean
 from rlm.ingest.paths import Filters
 from rlm.models.protocol import TIERS, Model, Tier
-from rlm.operators.instruction import checked_labels
+from rlm.operators.fields import fields_schema, refuse_would_be_schema
+from rlm.operators.labels import AUTO, Labels, checked_labels
 from rlm.plans import plan_names
 from rlm.runs.events import Listener
+from rlm.runs.frames import Mapped
+from rlm.runs.records import RESULT, Record
 from rlm.runs.schema import read_schema
 from rlm.runs.spec import Limits, MapSpec
 from rlm.world.checking import NOT_A_FLAG, Strings, bad_argument
-from rlm.world.load.frames import frame_rows, is_frame
+from rlm.world.load.frames import has_own_index, indexed_rows, is_frame, is_pandas
 from rlm.world.load.sources import Text, locate_all
 from rlm.world.session import Session
+
+By = Literal["row", "event", "line", "chunk", "page", "doc"]
 
 
 def _listener(given: Listener) -> Listener:
@@ -58,9 +63,21 @@ def _model(given: object) -> object:
 
 
 def _by(name: object) -> object:
-    if name not in ("row", "line", "doc", "chunk"):
-        raise UsageError(f'Unknown --by "{name}". Use row, line, doc or chunk.')
+    if name not in (known := get_args(By)):
+        raise UsageError(
+            f'Unknown --by "{name}".{did_you_mean(str(name), list(known))} Use one of: {", ".join(known)}.'
+        )
     return name
+
+
+def _labels(given: object) -> object:
+    return AUTO if isinstance(given, str) and given == AUTO else checked_labels(given)
+
+
+def _name(name: str) -> str:
+    if not name.strip() or (name.strip().casefold() in Record._fields and name != RESULT):
+        raise UsageError(f'The result\'s column cannot be called "{name}". Give another --name, such as team.')
+    return name.strip()
 
 
 def _out(path: str | os.PathLike[str]) -> str:
@@ -172,8 +189,15 @@ class RunOptions(StartOptions):
 class MapOptions(StartOptions):
     instruction: str = ""
     plan: Literal["map"] = "map"
-    by: Annotated[Literal["row", "line", "doc", "chunk"], BeforeValidator(_by)] | None = None
-    labels: Annotated[list[str], BeforeValidator(checked_labels)] | None = None
+    by: Annotated[By, BeforeValidator(_by)] | None = None
+    labels: Annotated[Labels | Literal["auto"] | None, PlainValidator(_labels)] = None
+    multi: bool = False
+    each: bool = False
+    where: str | None = None
+    group_by: Strings = ()
+    name: Annotated[str, AfterValidator(_name)] = RESULT
+    mapped: Annotated[Mapped | None, SkipValidation] = None
+    """The pandas frame that the items are the rows of."""
     out: Annotated[str | os.PathLike[str], AfterValidator(_out)] | None = None
     column: Strings = ()
     sheet: str | None = None
@@ -184,9 +208,16 @@ class MapOptions(StartOptions):
 
     @classmethod
     def parse(cls, arguments: Mapping[str, Any]) -> Self:
-        sources, items = _sources_or_items(arguments.get("sources"), arguments.get("items"))
+        given = dict(arguments)
+        if (fields := given.pop("fields", None)) is not None:
+            if given.get("schema") is not None or given.get("labels") is not None:
+                raise UsageError("Give only one of fields, labels and a schema.")
+            given["schema"] = fields_schema(fields)
+        frame = next((each for each in (given.get("items"), given.get("sources")) if is_pandas(each)), None)
+        given["mapped"] = None if frame is None else Mapped(frame.copy(deep=False))
+        sources, items = _sources_or_items(given.get("sources"), given.get("items"))
         try:
-            return super().parse({**arguments, "sources": sources, "items": items})
+            return super().parse({**given, "sources": sources, "items": items})
         except NotFoundError as error:
             if isinstance(sources, list | tuple) and all(map(_reads_like_text, sources)):
                 raise NotFoundError(f"{error} In Python, texts to be mapped go in items=.") from None
@@ -200,13 +231,28 @@ class MapOptions(StartOptions):
             raise UsageError("Give a map either sources (a file, a folder, a glob, - or a session) or items.")
         if self.answer_schema is not None and self.labels is not None:
             raise UsageError("Give either labels or a schema, not both. A schema can hold an enum.")
-        if self.by not in (None, "row") and (self.column or self.sheet or self.items is not None):
-            raise UsageError(f"--column, --sheet and items go with --by row, not {self.by}.")
+        if self.answer_schema is not None:
+            refuse_would_be_schema(self.answer_schema)
+        self._check_choices()
         if self.out:
             from rlm.operators.output import check_output
 
             check_output(os.fspath(self.out), [])
         return self
+
+    def _check_choices(self) -> None:
+        """Refuses the options that do not go together."""
+        of_rows = self.column or self.sheet or self.where or self.group_by
+        if self.by not in (None, "row", "event") and of_rows:
+            raise UsageError(f"--column, --sheet, --where and --group-by go with --by row, not {self.by}.")
+        if self.by not in (None, "row") and self.items is not None:
+            raise UsageError(f"items go with --by row, not {self.by}.")
+        if self.where is not None and not self.where.strip():
+            raise UsageError("--where is empty. Give a SQL condition, such as \"status = 'open'\".")
+        if self.multi and (self.labels is None or self.each):
+            raise UsageError("--multi gives an item several labels, so it needs --labels, and does not go with --each.")
+        if self.audit and (self.each or self.group_by):
+            raise UsageError("--audit compares one result for each row, so it does not go with --each or --group-by.")
 
     @property
     def asked(self) -> str:
@@ -215,7 +261,17 @@ class MapOptions(StartOptions):
     def map_spec(self) -> MapSpec:
         return MapSpec(
             by="value" if self.items is not None else self.by or "auto",
-            labels=self.labels,
+            labels=list(self.labels) if isinstance(self.labels, dict) else None,
+            meanings={label: about for label, about in self.labels.items() if about}
+            if isinstance(self.labels, dict)
+            else {},
+            proposes_labels=self.labels == AUTO,
+            multi=self.multi,
+            each=self.each,
+            where=self.where,
+            group_by=list(self.group_by),
+            name=self.name,
+            indexed=self.mapped is not None and has_own_index(self.mapped.frame),
             columns=list(self.column),
             sheet=self.sheet,
             out=os.fspath(self.out) if self.out else None,
@@ -247,7 +303,7 @@ def _reads_like_text(source: object) -> bool:
 
 def _sources_or_items(sources: Any, items: Any) -> tuple[Any, Iterable[Any] | None]:
     """Tells which a map was given. Only in a list, a tuple or a set does a string name a file."""
-    sources, items = (frame_rows(given, with_index=False) if is_frame(given) else given for given in (sources, items))
+    sources, items = (indexed_rows(given) if is_frame(given) else given for given in (sources, items))
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable | None):
         raise UsageError("items must be an iterable of strings, dicts or other JSON values.")
     if isinstance(sources, bytes | Mapping):

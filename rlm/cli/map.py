@@ -2,6 +2,8 @@
 
 import glob
 import os
+import re
+import shlex
 import sys
 from typing import Annotated
 
@@ -12,24 +14,84 @@ from rlm.cli import options as o
 from rlm.cli.runs import watch
 from rlm.errors import UsageError
 
-_TRYING = "Before you spend"
+_ITEMS, _RESULTS, _TRYING = "Items", "Results", "Before you spend"
 
 
 def map_(
     instruction: Annotated[str, Argument(metavar="INSTRUCTION")],
     sources: o.Sources = None,
-    by: Annotated[str | None, Option(help="row, line, doc or chunk. Default: row for tables, else doc.")] = None,
-    labels: Annotated[str | None, Option(metavar="A,B,C", help="Each result is one of these.")] = None,
-    schema: Annotated[str | None, Option(metavar="FILE", help="Each result fits this JSON Schema.")] = None,
-    out: Annotated[str | None, Option(metavar="FILE", help="A .csv or .jsonl file. Default: stdout.")] = None,
-    column: Annotated[list[str] | None, Option(metavar="NAME...", help="Send only these columns.")] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
-    cite: Annotated[bool, Option("--cite", help="Give each result a checked quote.")] = False,
+    by: Annotated[
+        str | None,
+        Option(help="row, event, line, chunk, page or doc. Default: row for tables, else doc.", rich_help_panel=_ITEMS),
+    ] = None,
+    column: Annotated[
+        list[str] | None, Option(metavar="NAME...", help="Send only these columns.", rich_help_panel=_ITEMS)
+    ] = None,
+    sheet: Annotated[
+        str | None,
+        Option(
+            "--sheet",
+            "--table",
+            metavar="NAME",
+            help="Only this sheet of a workbook, or table of a database. events is the logs' entries.",
+            rich_help_panel=_ITEMS,
+        ),
+    ] = None,
+    where: Annotated[
+        str | None, Option(metavar="SQL", help="Only the rows that meet this condition.", rich_help_panel=_ITEMS)
+    ] = None,
+    group_by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="One result for each group of rows. Repeatable.", rich_help_panel=_ITEMS),
+    ] = None,
+    labels: Annotated[
+        str | None,
+        Option(
+            metavar="A,B,C",
+            help="Each result is one of these. Also 'a: this; b: that', or auto.",
+            rich_help_panel=_RESULTS,
+        ),
+    ] = None,
+    multi: Annotated[
+        bool, Option("--multi", help="Each result is all the labels that apply.", rich_help_panel=_RESULTS)
+    ] = False,
+    fields: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Each result has these fields, as in 'party, days int'.", rich_help_panel=_RESULTS),
+    ] = None,
+    schema: Annotated[
+        str | None,
+        Option(
+            metavar="FILE",
+            help="Each result fits this JSON Schema: a file, or the JSON itself.",
+            rich_help_panel=_RESULTS,
+        ),
+    ] = None,
+    each: Annotated[
+        bool, Option("--each", help="One record for each thing found, with its quote.", rich_help_panel=_RESULTS)
+    ] = False,
+    name: Annotated[
+        str | None, Option(metavar="COLUMN", help="What to call the result's column.", rich_help_panel=_RESULTS)
+    ] = None,
+    out: Annotated[
+        str | None,
+        Option(
+            metavar="FILE", help="A .csv, .jsonl, .xlsx or .parquet file. Default: stdout.", rich_help_panel=_RESULTS
+        ),
+    ] = None,
+    cite: Annotated[bool, Option("--cite", help="Give each result a checked quote.", rich_help_panel=_RESULTS)] = False,
     pack: Annotated[
         int | None, Option(metavar="N", help="Items to a call. Default 25, or 1 for a local model.")
     ] = None,
     audit: Annotated[int | None, Option(metavar="N", help="Ask the subcall tier about N items, and compare.")] = None,
-    sample: Annotated[int | None, Option(metavar="N", help="Try only N items.", rich_help_panel=_TRYING)] = None,
+    sample: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            help="Only N random items. With labels, estimates their shares of the whole.",
+            rich_help_panel=_TRYING,
+        ),
+    ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Print one prompt, the calls and the cost.", rich_help_panel=_TRYING)
     ] = False,
@@ -54,9 +116,22 @@ def map_(
     no_ignore: o.NoIgnore = False,
     json: o.Json = False,
 ) -> None:
-    """Apply one instruction to every row, line, chunk or document."""
-    options = {name: value for name, value in locals().items() if name not in ("instruction", "sources", "json")}
-    options["labels"] = None if labels is None else labels.split(",")
+    """Apply one instruction to every row, log entry, line, chunk, page or document."""
+    options = {flag: value for flag, value in locals().items() if flag not in ("instruction", "sources", "json")}
+    from rlm.operators.labels import AUTO, split_labels
+
+    strays = [word for word in sources or () if not _names_a_source(word)]
+    if labels is not None:
+        if strays and labels != AUTO and (not re.search("[,;]", labels) or labels.endswith(",")):
+            joined = ",".join(filter(None, (word.strip(",") for word in (labels, *strays))))
+            raise UsageError(f"Labels are one word, with commas and no spaces. Write --labels {shlex.quote(joined)}.")
+        options["labels"] = split_labels(labels)
+    if (
+        fields is not None
+        and strays
+        and (fields.endswith(",") or strays[0].rstrip(",") in ("int", "float", "bool", "date"))
+    ):
+        raise UsageError(f"Put the fields in quotes: --fields {shlex.quote(' '.join([fields, *strays]))}.")
     if column and len(column) > 1 and not (sources or session):
         raise UsageError(f'No source is named. "{column[-1]}" was taken as a column, as there is no such file.')
     if out == "-" and json:
@@ -72,6 +147,10 @@ def spread_columns(arguments: list[str]) -> list[str]:
         return arguments
     spread: list[str] = []
     for word in arguments:
-        source = word.startswith("-") or "://" in word or os.path.exists(word) or glob.has_magic(word)
-        spread += ["--column", word] if spread[-2:-1] == ["--column"] and not source else [word]
+        spread += ["--column", word] if spread[-2:-1] == ["--column"] and not _names_a_source(word) else [word]
     return spread
+
+
+def _names_a_source(word: str) -> bool:
+    """Whether it is a path, a URL, a glob, or else a flag."""
+    return word.startswith("-") or "://" in word or os.path.exists(os.path.expanduser(word)) or glob.has_magic(word)

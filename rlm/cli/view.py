@@ -1,13 +1,14 @@
 """Shows a run: its events on stderr as they come, and its result at the end."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from textwrap import indent
 
+from rlm.cli.map_view import map_summary, show_map
 from rlm.cli.meter import Meter
-from rlm.cli.output import amount, dollars, one_line, place, plural, relative, say, tell
+from rlm.cli.output import amount, dollars, one_line, place, plural, say, tell
 from rlm.runs import events
-from rlm.runs.excerpts import as_text, head_and_tail
+from rlm.runs.excerpts import as_text
 from rlm.runs.results import RunResult
 from rlm.runs.trajectory import Trajectory
 
@@ -15,7 +16,6 @@ _CODE_LINES = 20
 _OUTPUT_LINES = 8
 _LINE_CHARS = 200
 _QUOTE_CHARS = 400
-_PROMPT_CHARS = 6000
 _ROOT = "root"
 
 
@@ -59,6 +59,10 @@ class RunView:
             case events.Submitted():
                 meter.line(f"submitted {event.batch_id}: {plural(event.calls, 'call')}")
                 meter.line(f"You can stop rlm while it waits. To collect the results: rlm resume {self.run_id}", "dim")
+            case events.Proposed():
+                meter.line("labels, proposed from a sample:", "bold")
+                for label, meaning in event.labels.items():
+                    meter.line(f"    {label}: {meaning}")
             case events.Warned():
                 meter.line(f"warning: {event.message}", "yellow")
             case events.Finished():
@@ -88,7 +92,7 @@ def _shortened(text: str, most: int) -> list[str]:
 def show_answer(result: RunResult, *, alone: bool = False) -> None:
     """With `alone`, stdout holds only the answer, as JSON, and the citations go to stderr."""
     if result.plan == "map":
-        return _show_map(result)
+        return show_map(result)
     if result.answer is not None or result.status == "complete":
         say(json.dumps(result.answer, ensure_ascii=False, indent=2) if alone else as_text(result.answer, indent=2))
     write = tell if alone else say
@@ -98,40 +102,13 @@ def show_answer(result: RunResult, *, alone: bool = False) -> None:
         write(f"{place(cited.source, cited.line, cited.location)}: {one_line(cited.quote, _QUOTE_CHARS)}")
 
 
-def _show_map(result: RunResult) -> None:
-    if found := result.estimate:
-        low, high = dollars(found.cost_low_usd), dollars(found.cost_high_usd)
-        say(
-            f"The first prompt:\n\n{indent(head_and_tail(found.prompt, _PROMPT_CHARS), '  ')}\n" if found.prompt else ""
-        )
-        say(f"{plural(found.items, 'item')}, of which {found.free:,} are cached, repeated or empty")
-        say(f"{plural(found.calls, 'call')}, {low if low == high else f'about {low} to {high}'}. Nothing was spent.")
-    for record in result.answer or ():
-        outcome = f"error: {record['error']}" if record["error"] else as_text(record["result"])
-        where = place(record["source"], record["line"] or 1, record["page"] and f"page {record['page']}")
-        say(f"{where}: {one_line(outcome, _QUOTE_CHARS)}")
-        if shown := record["quote"] or record["item"]:
-            say(f"    {one_line(as_text(shown), _LINE_CHARS)}")
-
-
-def _map_summary(result: RunResult) -> Iterator[str]:
-    counts = result.counts or {}
-    for label, count in counts.items():
-        yield f"{count:>10,}  {count / max(1, sum(counts.values())):>6.1%}  {label}"
-    if audit := result.audit:
-        interval = f"95% interval {audit.low:.0%} to {audit.high:.0%}"
-        yield f"audit: {audit.agreed:,} of {audit.items:,} agree ({audit.agreement:.0%}; {interval})"
-    if result.out not in (None, "-"):
-        yield f"wrote {relative(result.out or '')}"
-
-
 def show_ending(result: RunResult, write: Callable[[str], None] = tell) -> None:
     usage, coverage = result.usage, result.coverage
     cached = f" ({plural(usage.cached, 'item' if result.plan == 'map' else 'answer')} cached)" if usage.cached else ""
     facts = [plural(usage.calls, "call") + cached]
     facts += [f"{amount(usage.input_tokens + usage.output_tokens)} tokens", dollars(usage.cost_usd)]
     facts += [f"{coverage.ok:,} of {plural(coverage.items, 'item')}"] if coverage.items else []
-    for line in _map_summary(result):
+    for line in map_summary(result):
         write(line)
     write(f"{result.status}: {', '.join(facts)}")
     if result.message:

@@ -7,12 +7,11 @@ from rlm.models.catalog import ModelSpec
 from rlm.models.protocol import Tokens
 from rlm.operators.items import Item
 from rlm.operators.long_items import parts
-from rlm.operators.mapper import cache_key
+from rlm.operators.mapper import cache_key, cached
 from rlm.operators.packing import ITEM_OVERHEAD, Packing, size
 from rlm.operators.task import Task
 from rlm.runs.results import Estimate
 from rlm.search.index import Progress
-from rlm.store import answers
 from rlm.store.database import Store
 
 # Bytes to a token: plain English at best, and numbers, code or other scripts at worst.
@@ -57,23 +56,23 @@ def estimate(
         if not count % 1000:
             progress("Counting items", count, None)
         if not (first or item.blank):
-            first = item.text or ""
+            first = item.header + (item.text or "")
         key = cache_key(identity, item)
         short = int.from_bytes(key[:7])
-        if item.blank or short in seen or (not fresh and answers.recall(store, key, None)):
+        if item.blank or short in seen or (not fresh and cached(store, identity, item, key, None)):
             free += 1
             continue
         if len(seen) < _REMEMBERED:
             seen.add(short)
-        if item.text is None or (length := size(item.text) + ITEM_OVERHEAD) > packing.item_bytes:
+        if item.text is None or (length := size(item.header + item.text) + ITEM_OVERHEAD) > packing.item_bytes:
             for part in parts(item, packing.item_bytes):
-                total.add([part.text or ""])
+                total.add([part.header + (part.text or "")])
                 progress("Counting items", count, None)
             continue
         if packing.full(len(held), held_bytes, length):
             total.add(held)
             held, held_bytes = [], 0
-        held.append(item.text)
+        held.append(item.header + item.text)
         held_bytes += length
     if held:
         total.add(held)

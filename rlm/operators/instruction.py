@@ -4,22 +4,21 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from rlm.engine.prompts import Prompts
-from rlm.errors import UsageError
 from rlm.models.catalog import ModelSpec
 from rlm.models.protocol import Message, Reply, Request
+from rlm.operators.labels import Labels
 from rlm.operators.task import Answer
 from rlm.runs.journal import digest
 from rlm.runs.quotes import find_quote
 from rlm.runs.schema import checker, closed, embedded
 
-_MOST_LABELS = 500
 _ID_CHARS = 4
 # Output limits in tokens. Some models think before they answer, within the same limit.
 _BASE_OUTPUT = 1024
@@ -28,48 +27,57 @@ _EXAMPLE = re.compile(r"\s*(?:[-*]\s+)?(.*\S)\s*(?:->|=>|→)\s*(.*\S)\s*")
 _THOUGHT = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL)
 
 
-def checked_labels(given: object) -> list[str]:
-    """The labels without their outer spaces. Raises unless they are distinct strings."""
-    labels = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [None]
-    if not all(isinstance(label, str) for label in labels):
-        raise UsageError('labels must be a list of strings, such as ["billing", "auth"].')
-    clean = [str.strip(label or "") for label in labels]
-    if not 2 <= len(clean) <= _MOST_LABELS or not all(clean) or len({label.casefold() for label in clean}) < len(clean):
-        raise UsageError(
-            f"Give 2 to {_MOST_LABELS} labels, none empty and no two alike, as in --labels billing,auth,other."
-        )
-    return clean
-
-
 class Instruction:
     """The task of a map: an instruction, with labels or a schema for its results.
 
-    With `part`, each item is a piece of something longer, so it may hold no answer even where there are labels.
+    With `multi`, a result is a list of labels. With `part`, each item is a piece of something longer, so it may hold
+    no answer even where there are labels.
     """
+
+    template = "map"
+    most_bytes = 400_000
 
     def __init__(
         self,
         prompts: Prompts,
         instruction: str,
-        labels: Sequence[str] | None,
+        labels: Labels | None,
         schema: Mapping[str, Any] | None,
         *,
         cite: bool = False,
+        multi: bool = False,
         part: bool = False,
     ) -> None:
+        self._again = partial(type(self), prompts, instruction, labels, schema, cite=cite, multi=multi)
         self.prompts = prompts
+        described = {label: meaning for label, meaning in (labels or {}).items() if meaning}
+        if described or multi:
+            instruction += "\n\n" + prompts.render("map_labels", described=described, multi=multi)
         self.instruction = instruction
-        self.labels = labels
-        self.schema = schema
+        self.labels = list(labels) if labels and not multi else None
+        self.schema = {"type": "array", "items": {"type": "string", "enum": list(labels or ())}} if multi else schema
         self.cite = cite
         self.part = part
-        self.output_each = (_LABEL_OUTPUT if labels else _VALUE_OUTPUT) + (_QUOTE_OUTPUT if cite else 0)
-        self._nullable = part or not labels
+        self._multi = multi
+        self._nullable = part or not self.labels
         self._by_folding = {label.casefold(): label for label in labels or ()}
         self._problems = checker(schema) if schema else None
 
+    @cached_property
+    def output_each(self) -> int:
+        value = _LABEL_OUTPUT if self.labels else 3 * _LABEL_OUTPUT if self._multi else _VALUE_OUTPUT
+        return value + (_QUOTE_OUTPUT if self.cite else 0)
+
     def for_parts(self) -> "Instruction":
-        return Instruction(self.prompts, self.instruction, self.labels, self.schema, cite=self.cite, part=True)
+        return self._again(part=True)
+
+    def join(self, parts: Sequence[tuple[int, Answer]]) -> Answer | None:
+        first = parts[0][1]
+        if self._multi:
+            found = {label for _, part in parts for label in part.result}
+            quote = next((part.quote for _, part in parts if part.quote), None)
+            return Answer([label for label in self._by_folding.values() if label in found], quote)
+        return first if self.labels and all(part.result == first.result for _, part in parts) else None
 
     def identity(self, spec: ModelSpec) -> bytes:
         return digest(spec.name, dict(spec.params), self._systems, self.labels, self.schema).encode()
@@ -78,16 +86,23 @@ class Instruction:
     def _systems(self) -> tuple[str, str]:
         """For one item, and for a pack."""
         values = {name: getattr(self, name) for name in ("instruction", "labels", "schema", "cite", "part")}
-        single, packed = (self.prompts.render("map", **values, packed=packed) for packed in (False, True))
+        single, packed = (self.prompts.render(self.template, **values, packed=packed) for packed in (False, True))
         return single, packed
 
     @cached_property
     def _reply_schemas(self) -> tuple[dict[str, Any], dict[str, Any]]:
         value, shared = embedded(self.schema or {"type": "string", **({"enum": [*self.labels]} if self.labels else {})})
-        fields: dict[str, Any] = {"quote": {"type": ["string", "null"]}} if self.cite else {}
-        fields["result"] = {"anyOf": [value, {"type": "null"}]} if self._nullable else value
+        fields = self._fields(value)
         entries = {"type": "array", "items": closed({"id": {"type": "string"}, **fields})}
         return closed(fields) | shared, closed({"results": entries}) | shared
+
+    def _fields(self, value: dict[str, Any]) -> dict[str, Any]:
+        """The schemas of the fields of one item's entry, given that of a result."""
+        quote = {"quote": {"type": ["string", "null"]}} if self.cite else {}
+        return {**quote, "result": self._or_null(value)}
+
+    def _or_null(self, value: dict[str, Any]) -> dict[str, Any]:
+        return {"anyOf": [value, {"type": "null"}]} if self._nullable else value
 
     @cached_property
     def _drill(self) -> Request:
@@ -105,7 +120,7 @@ class Instruction:
         return Request(tuple(turns), system, 256, grammar=f"root ::= {choices}")
 
     def request(self, texts: Sequence[str], spec: ModelSpec, complaint: str = "") -> tuple[Request, list[str]]:
-        if len(texts) == 1 and spec.can.grammar and not self._nullable and not self.cite:
+        if len(texts) == 1 and spec.can.grammar and not self._nullable and not self.cite and self.template == "map":
             return replace(self._drill, messages=(*self._drill.messages, Message("user", texts[0]))), []
         if len(texts) == 1:
             system = f"{self._systems[0]}\n\n{complaint}".strip()
@@ -134,41 +149,50 @@ class Instruction:
         ]
 
     def _single(self, value: Any, text: str, source: str) -> Answer | str:
-        """Where the provider does not enforce the shape, a model often gives the bare result."""
-        if isinstance(value, dict) and "result" in value and value.keys() <= {"result", "quote", "id"}:
+        """Reads the reply about one item. Where the provider enforces no shape, it is often the bare result."""
+        if isinstance(value, dict) and "result" in value and value.keys() <= {"result", "quote", "quotes", "id"}:
             return self._entry(value, source)
         if value is NOT_JSON and self.schema is None and not text.lstrip().startswith(("{", "[", "```")):
             return self._entry({"result": _THOUGHT.sub("", text).strip()}, source)
         return "it was not JSON" if value is NOT_JSON else self._entry({"result": value}, source)
 
     def _entry(self, entry: Mapping[str, Any], source: str) -> Answer | str:
+        """Reads one item's entry, and finds its quote in the source."""
+        answer, quote = self._result(entry), entry.get("quote")
+        if isinstance(answer, str) or not self.cite or answer.result is None or (self._multi and not answer.result):
+            return answer
+        span = find_quote(quote, source) if isinstance(quote, str) else None
+        return Answer(answer.result, source[span[0] : span[1]]) if span else "the quote was not in the item's text"
+
+    def _result(self, entry: Mapping[str, Any]) -> Answer | str:
         if "result" not in entry:
             return "it had no result"
-        result, quote = entry["result"], entry.get("quote")
-        if result is None and self._nullable:
-            return Answer(None)
+        if entry["result"] is None and self._nullable:
+            return Answer([] if self._multi else None)
+        return self._checked(entry["result"])
+
+    def _checked(self, result: Any) -> Answer | str:
+        """The result as it is kept, if it has the form that was asked for."""
+        if self._multi:
+            found = set(map(self._label, result if isinstance(result, list) else [result]))
+            chosen = [label for label in self._by_folding.values() if label in found]
+            return "the result was not a list of the labels" if None in found else Answer(chosen)
         if self.labels:
-            spelt = result if isinstance(result, str) else json.dumps(result)
-            result = self._by_folding.get(spelt.strip().casefold()) or self._by_folding.get(
-                spelt.strip(" .*\"'").casefold()
-            )
-            if result is None:
-                return "the result was not one of the labels"
-        elif self._problems:
-            if found := self._problems(result):
-                return f"the result did not fit the schema: {found[0]}"
-        elif isinstance(result, dict | list):
+            return Answer(label) if (label := self._label(result)) else "the result was not one of the labels"
+        if self._problems:
+            problems = self._problems(result)
+            return f"the result did not fit the schema: {problems[0]}" if problems else Answer(result)
+        if isinstance(result, dict | list):
             return "the result was not text"
-        elif not isinstance(result, str):
-            result = json.dumps(result)
-        if not self.cite:
-            return Answer(result)
-        span = find_quote(quote, source) if isinstance(quote, str) else None
-        return Answer(result, source[span[0] : span[1]]) if span else "the quote was not in the item's text"
+        return Answer(result if isinstance(result, str) else json.dumps(result))
+
+    def _label(self, given: Any) -> str | None:
+        spelt = (given if isinstance(given, str) else json.dumps(given)).casefold()
+        return self._by_folding.get(spelt.strip()) or self._by_folding.get(spelt.strip(" .*\"'"))
 
 
 def _ids(texts: Sequence[str]) -> list[str]:
-    """They depend on every text in the pack, so no item can name another's. Nor can a model count its way to one."""
+    """An id for each text. They depend on the whole pack, so no item can name another's, nor a model count to one."""
     seed, ids = hashlib.sha256("\0".join(texts).encode("utf-8", "replace")).digest(), dict[str, None]()
     while len(ids) < len(texts):
         seed = hashlib.sha256(seed).digest()

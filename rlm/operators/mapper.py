@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -14,9 +14,10 @@ from rlm.models.protocol import ModelError, Reply, Tier
 from rlm.operators.deferring import WAITING, Asked, Deferrer
 from rlm.operators.items import Item
 from rlm.operators.packing import ITEM_OVERHEAD, Packing, size
-from rlm.operators.task import Answer, Task
+from rlm.operators.task import Answer, Flawed, Task
 from rlm.runs.budget import LimitReached, Stopped
 from rlm.store import answers
+from rlm.store.database import Store
 
 _WINDOW_ITEMS = 20_000
 _WINDOW_CHARS = 32 * 2**20
@@ -29,6 +30,8 @@ class Outcome(NamedTuple):
     error: str | None = None
     near: int | None = None
     """For an item that was read in parts: the offset in it of the part that holds the quote."""
+    partial: Any = None
+    """With an error: what the item did give, where a part of a result is worth having."""
 
 
 Sink = Callable[[Item, Outcome], None]
@@ -41,17 +44,26 @@ class Slot:
     key: bytes
     text: str
     outcome: Outcome | None = None
+    lead: int = 0
+    """The length of the header that `text` begins with."""
+    partial: Any = None
     earlier: list[Asked] = field(default_factory=list)
     """The calls about it that batches have already answered. Each stands in for one attempt."""
 
 
 def cache_key(identity: bytes, item: Item) -> bytes:
-    key = hashlib.sha256(identity)
-    if item.text is None and item.stored:
-        key.update(f"\0{item.stored.document.hash}:{item.start}:{item.end}".encode())
-    else:
-        key.update((item.text or "").encode("utf-8", "replace"))
+    key = hashlib.sha256(identity + item.header.encode("utf-8", "replace"))
+    key.update(item.fingerprint() if item.text is None else item.text.encode("utf-8", "replace"))
     return key.digest()[:16]
+
+
+def cached(store: Store, identity: bytes, item: Item, key: bytes, run_id: str | None) -> Any:
+    """The answer that the cache has for an item. With a run's id, only one that this run was given."""
+    known = answers.recall(store, key, run_id)
+    if known is None and item.header:
+        # Release 0.1.0 sent a file without its name, and those answers were paid for too.
+        known = answers.recall(store, cache_key(identity, replace(item, header="")), run_id)
+    return known
 
 
 class Mapper:
@@ -99,8 +111,10 @@ class Mapper:
         """A slot that already has its outcome, if that needs no call."""
         if item.blank:
             return Slot(b"", "", Outcome())
-        slot = Slot(cache_key(self._identity, item), item.text or "")
-        if known := answers.recall(self.run.corpus.store, slot.key, self.run.id if self._only_own else None):
+        slot = Slot(cache_key(self._identity, item), item.header + (item.text or ""), lead=len(item.header))
+        if known := cached(
+            self.run.corpus.store, self._identity, item, slot.key, self.run.id if self._only_own else None
+        ):
             self.run.journal.replayed += 1
             slot.outcome = Outcome(known[0], known[1], None, *known[2:])
         elif self.deferrer:
@@ -125,13 +139,13 @@ class Mapper:
             (problem,), alone = await self.attempt([slot], tier, complaint), True
             if not problem:
                 return
-        slot.outcome = Outcome(error=f"failed: {problem}")
+        slot.outcome = Outcome(error=f"failed: {problem}", partial=slot.partial)
 
     async def attempt(
         self, slots: list[Slot], tier: Tier, complaint: str = "", sources: Sequence[str] = ()
     ) -> list[str]:
         """Gives an outcome to the slots that it can, and returns what was wrong with each of the others."""
-        texts = [slot.text for slot in slots]
+        texts = [slot.text[slot.lead :] for slot in slots]
         earlier = slots[0].earlier.pop(0) if slots[0].earlier else None
         read: list[Answer | str] = []
 
@@ -152,6 +166,8 @@ class Mapper:
             self.halt(stop)
         problems = []
         for slot, found in zip(slots, read or [""] * len(slots), strict=True):
+            if isinstance(found, Flawed) and len(found.answer.result) >= len(slot.partial or ()):
+                slot.partial = found.answer.result
             if isinstance(found, Answer) or (self.stop and not slot.earlier):
                 slot.outcome = Outcome(*found) if isinstance(found, Answer) else self.not_run
             problems.append("" if slot.outcome else f"the reply was not usable, as {found}")

@@ -12,7 +12,6 @@ ITEM_OVERHEAD = 30
 
 # Models lose track of items in a very long prompt, long before their window is full.
 _PACK_BYTES = 24_000
-_ITEM_BYTES = 400_000
 _WINDOW_SHARE = 0.6
 _LEAST_ITEM_BYTES = 400
 
@@ -31,7 +30,7 @@ class Packing:
     @classmethod
     def of(cls, task: Task, spec: ModelSpec, pack: int | None) -> "Packing":
         system = size(task.request(["", ""], spec)[0].system)
-        room = min(_ITEM_BYTES, int(spec.context_window * BYTES_PER_TOKEN * _WINDOW_SHARE) - system)
+        room = min(task.most_bytes, int(spec.context_window * BYTES_PER_TOKEN * _WINDOW_SHARE) - system)
         if room < _LEAST_ITEM_BYTES:
             raise UsageError(f"The instruction leaves no room for an item in the window of {spec.name}. Shorten it.")
         fitting = max(1, spec.max_output_tokens // task.output_each)

@@ -1,7 +1,7 @@
 """What an operator asks of each item. The kernel adds the cache, packs, retries, order and flat memory."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 from rlm.models.catalog import ModelSpec
 from rlm.models.protocol import Reply, Request
@@ -13,11 +13,25 @@ class Answer(NamedTuple):
     quote: str | None = None
 
 
+class Flawed(str):
+    """What is wrong with a reply, of which a part is good. That part is kept if no later attempt does better."""
+
+    answer: Answer
+
+    def __new__(cls, problem: str, answer: Answer) -> Self:
+        flawed = super().__new__(cls, problem)
+        flawed.answer = answer
+        return flawed
+
+
 class Task(Protocol):
-    output_each: int
-    """The output tokens that one item's answer may need."""
-    labels: Sequence[str] | None
-    """The only results there can be, if they are known."""
+    most_bytes: int
+    """An item that is longer is read in parts, however large the model's window."""
+
+    @property
+    def output_each(self) -> int:
+        """The output tokens that one item's answer may need."""
+        ...
 
     def identity(self, spec: ModelSpec) -> bytes:
         """All that an answer depends on besides the item's text. It keys the cache."""
@@ -33,4 +47,8 @@ class Task(Protocol):
 
     def for_parts(self) -> "Task":
         """The task for one piece of an item that is too long for a call."""
+        ...
+
+    def join(self, parts: Sequence[tuple[int, Answer]]) -> Answer | None:
+        """The answer for a long item from those for its parts, each with its offset. None if that takes a model."""
         ...

@@ -79,6 +79,14 @@ class Submitted:
 
 
 @dataclass(frozen=True, slots=True)
+class Proposed:
+    """A model has proposed a map's labels. Each comes with its description."""
+
+    labels: Mapping[str, str]
+    kind: Literal["labels"] = "labels"
+
+
+@dataclass(frozen=True, slots=True)
 class Warned:
     message: str
     kind: Literal["warning"] = "warning"
@@ -90,5 +98,7 @@ class Finished:
     kind: Literal["finished"] = "finished"
 
 
-Event = Started | Progressed | Ready | TurnBegan | CellBegan | CellEnded | Called | Submitted | Warned | Finished
+Event = (
+    Started | Progressed | Ready | TurnBegan | CellBegan | CellEnded | Called | Submitted | Proposed | Warned | Finished
+)
 Listener = Callable[[Event], object]

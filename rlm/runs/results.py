@@ -1,10 +1,16 @@
 """What a run returns: the same objects in Python and in `--json`."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, PrivateAttr
 
+from rlm.errors import UsageError
+from rlm.runs.frames import Mapped, to_frame
+from rlm.runs.records import RESULT
 from rlm.world.results import Result, Skipped
+
+if TYPE_CHECKING:
+    import pandas
 
 Status = Literal["complete", "partial", "failed"]
 Limit = Literal["max_cost", "max_calls", "max_total_tokens", "timeout", "max_turns"]
@@ -93,6 +99,16 @@ class Audit(Result):
     """The first few."""
 
 
+class Share(Result):
+    """A label's share of all the items, estimated from a sample, with a 95% interval."""
+
+    share: float
+    low: float
+    high: float
+    items: int
+    """The share as a number of items."""
+
+
 def _numbered(citations: list[Citation]) -> list[Citation]:
     """Those that release 0.1.0 stored have no number."""
     return [cited if cited.n else cited.model_copy(update={"n": n}) for n, cited in enumerate(citations, 1)]
@@ -122,3 +138,28 @@ class RunResult(Result):
     counts: dict[str, int] | None = None
     audit: Audit | None = None
     estimate: Estimate | None = None
+    records: int | None = None
+    """How many it made."""
+    name: str = RESULT
+    """The key of the result in each."""
+    labels: dict[str, str] | None = None
+    """Each with its description."""
+    labelled: int | None = None
+    """How many records have a label or, with several to an item, a list of them."""
+    sampled_from: int | None = None
+    """How many items there were, if only a sample of them was mapped."""
+    shares: dict[str, Share] | None = None
+
+    _mapped: Mapped | None = PrivateAttr(default=None)
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A map's records as a pandas data frame. Rows that came from a frame keep its index."""
+        if self.plan != "map" or self.estimate:
+            raise UsageError("Only a map that has run has records to make a frame of.")
+        return to_frame(self.answer, self.out, self.name, self._mapped)
+
+
+def with_frame(result: RunResult, mapped: Mapped | None) -> RunResult:
+    """The result, which now knows the frame that was mapped. A frame cannot be stored with a run."""
+    result._mapped = mapped
+    return result

@@ -38,11 +38,16 @@ class ClassSchema(dict[str, Any]):
 
 
 def read_schema(given: object) -> dict[str, Any]:
-    """A checked JSON Schema, from a pydantic class, a mapping or a JSON file."""
+    """A checked JSON Schema, from a pydantic class, a mapping, JSON text or a JSON file."""
     if isinstance(given, type) and issubclass(given, BaseModel):
         return ClassSchema(given)
     if not isinstance(given, Mapping | str | os.PathLike):
         raise UsageError(f"schema must be a pydantic class, a JSON Schema or the path of one, not {given!r:.60}.")
+    if isinstance(given, str) and given.lstrip().startswith("{") and not os.path.exists(given):
+        try:
+            given = json.loads(given)
+        except ValueError as error:
+            raise UsageError(f"The schema is not valid JSON: {error}. In a shell, put it in single quotes.") from None
     return _json_schema(given)
 
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 from rlm.errors import UsageError
 from rlm.models.catalog import ModelSpec, price_hint
 from rlm.models.protocol import Tier
+from rlm.runs.records import RESULT
 from rlm.world.checking import refuse_flag
 from rlm.world.results import Skipped
 
@@ -59,9 +60,19 @@ class Earlier(BaseModel):
 
 
 class MapSpec(BaseModel):
-    by: Literal["row", "line", "doc", "chunk", "value", "auto"]
+    by: Literal["row", "event", "line", "chunk", "page", "doc", "value", "auto"]
     """`value` is for items given from Python, which are stored as JSON Lines. `auto` is settled before the run."""
     labels: list[str] | None = None
+    meanings: dict[str, str] = {}
+    """The descriptions of those labels that have one."""
+    proposes_labels: bool = False
+    multi: bool = False
+    each: bool = False
+    where: str | None = None
+    group_by: list[str] = []
+    name: str = RESULT
+    indexed: bool = False
+    """Whether the items are the rows of a data frame, stored with its index."""
     columns: list[str] = []
     sheet: str | None = None
     out: str | None = None
@@ -77,6 +88,17 @@ class MapSpec(BaseModel):
     def chosen(self) -> int:
         """How many items are mapped."""
         return min(self.total, self.sample or self.total)
+
+    @property
+    def sampled(self) -> bool:
+        return self.chosen < self.total
+
+    @property
+    def known_labels(self) -> dict[str, str] | None:
+        """The labels with their descriptions. Those that are yet to be proposed have stand-ins, for an estimate."""
+        if self.proposes_labels:
+            return dict.fromkeys(("(proposed from a sample)", "other"), "")
+        return None if self.labels is None else {label: self.meanings.get(label, "") for label in self.labels}
 
 
 class RunSpec(BaseModel):

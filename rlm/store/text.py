@@ -66,6 +66,11 @@ class StoredText:
             label += f", row {row + self.line_at(offset) - self.line_at(char)}"
         return page, label or None
 
+    def page_starts(self) -> list[int]:
+        """The offset of each page or slide. Empty if the source has none."""
+        sql = "SELECT min(char) FROM marks WHERE document = ? AND page IS NOT NULL GROUP BY page ORDER BY 1"
+        return [char for (char,) in self._store.rows(sql, (self.document.seq,))]
+
     def checkpoints(self, every: int) -> list[Checkpoint]:
         if self._small:
             return [_ORIGIN]

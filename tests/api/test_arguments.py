@@ -41,7 +41,7 @@ def root(*cells):
 
 
 def echo():
-    return rlm.FunctionModel(lambda request: json.dumps({"result": request.prompt}))
+    return rlm.FunctionModel(lambda request: json.dumps({"result": request.prompt.splitlines()[-1]}))
 
 
 @pytest.fixture

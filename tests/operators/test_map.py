@@ -179,8 +179,8 @@ def test_a_job_beyond_the_default_cap_spends_nothing(provider, configure, ticket
         ({"labels": TEAMS, "schema": {}}, "not both"),
         ({"out": "tickets.csv"}, "input"),
         ({"out": "no/such/folder/out.csv"}, "out.csv"),
-        ({"out": "out.xlsx"}, r"\.jsonl"),
-        ({"by": "page"}, "row, line, doc or chunk"),
+        ({"out": "out.ods"}, r"\.jsonl"),
+        ({"by": "word"}, "row, event, line, chunk, page, doc"),
         ({"pack": 0}, "pack"),
     ],
 )

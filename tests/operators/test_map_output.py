@@ -6,7 +6,9 @@ import os
 import pytest
 
 from rlm.errors import RLMError, UsageError
-from rlm.operators.output import Output, Record, check_output
+from rlm.operators.output import Output, check_output
+from rlm.runs.grid import Shape
+from rlm.runs.records import Record
 from tests.systems import needs_posix
 
 
@@ -15,7 +17,7 @@ def record(item="text", result="yes", **more):
 
 
 def write(path, records, columns=None, schema=None):
-    with Output(str(path), columns, schema) as output:
+    with Output(str(path), Shape(columns, schema)) as output:
         for each in records:
             output.write(each)
         output.finish()
@@ -45,7 +47,7 @@ def test_json_lines_hold_every_field_on_one_line(tmp_path):
 def test_a_dash_is_json_lines_on_stdout(capsys):
     check_output("-", ["-"])
     write("-", [record()])
-    assert json.loads(capsys.readouterr().out) == record()._asdict()
+    assert json.loads(capsys.readouterr().out) == record().as_dict()
 
 
 def test_csv_has_a_byte_order_mark_and_windows_line_ends(tmp_path):
@@ -112,7 +114,7 @@ def test_a_cell_too_long_for_excel_goes_on_in_further_columns(sheet, text):
 def test_the_old_output_stays_until_the_new_one_is_finished(tmp_path):
     path = tmp_path / "o.jsonl"
     path.write_text("old")
-    with Output(str(path), None, None) as output:
+    with Output(str(path), Shape(None, None)) as output:
         output.write(record())
         assert output.replaces
     assert (os.listdir(tmp_path), path.read_text()) == (["o.jsonl"], "old")
@@ -149,7 +151,7 @@ def test_a_check_leaves_nothing_behind(tmp_path):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("o.xlsx", "must end in .jsonl or .csv"),
+        ("o.ods", "must end in .jsonl, .csv, .xlsx or .parquet"),
         ("none/o.csv", "does not exist"),
         ("folder.csv", "is a folder"),
         ("in.csv/o.csv", "cannot be written"),

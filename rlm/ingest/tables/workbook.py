@@ -44,6 +44,16 @@ def read_sheets(text: StoredText) -> list[Sheet]:
     return sheets
 
 
+def data_sheets(text: StoredText) -> list[Sheet]:
+    """The sheets that have rows, but for one that only says what the workbook is."""
+    return _with_data(read_sheets(text))
+
+
+def _with_data(sheets: list[Sheet]) -> list[Sheet]:
+    full = [sheet for sheet in sheets if sheet.has_rows]
+    return [sheet for sheet in full if len(sheet.columns) > 1 or folded(sheet.name) not in _ABOUT] or full
+
+
 def choose_sheet(text: StoredText, name: str | None) -> Table:
     sheets, source, end = read_sheets(text), text.document.source, text.document.chars
     if name is not None:
@@ -53,8 +63,7 @@ def choose_sheet(text: StoredText, name: str | None) -> Table:
         if not found:
             raise UsageError(f'{source} has no sheet "{name}".{nearest(name, names)} Its sheets are {listed(names)}.')
         return found[0]
-    full = [sheet for sheet in sheets if sheet.has_rows]
-    full = [sheet for sheet in full if len(sheet.columns) > 1 or folded(sheet.name) not in _ABOUT] or full
+    full = _with_data(sheets)
     if len(full) > 1:
         names = [sheet.name for sheet in full]
         raise UsageError(f"{source} has {len(full)} sheets with data: {listed(names)}. Choose one with --sheet.")

@@ -2,31 +2,31 @@
 
 import asyncio
 import itertools
-from collections import Counter
-from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 from rlm.engine.context import RunContext
-from rlm.ingest.skips import GAPS
-from rlm.ingest.tables import all_columns
 from rlm.models.protocol import Tier
 from rlm.operators.apply import apply
-from rlm.operators.audit import Auditor
 from rlm.operators.batch.rounds import Rounds
-from rlm.operators.items import Item, open_tables
-from rlm.operators.mapper import Outcome
-from rlm.operators.output import Output, Record
+from rlm.operators.labels import Labels
+from rlm.operators.output import Output
+from rlm.operators.proposing import propose_labels
 from rlm.operators.task import Task
 from rlm.plans.base import Plan, PlanResult, Proposal
-from rlm.plans.map.records import record_of
-from rlm.plans.map.survey import chosen_items, map_task, survey
+from rlm.plans.map.source import Source
+from rlm.plans.map.survey import survey
+from rlm.plans.map.tally import Tally
+from rlm.plans.map.target import note_sample, target_for
+from rlm.plans.map.tasks import map_task
 from rlm.runs.budget import Stopped
+from rlm.runs.events import Proposed
+from rlm.runs.grid import Shape
+from rlm.runs.records import Record
 from rlm.runs.results import Estimate
+from rlm.runs.shown_rows import SHOWN_ROWS
 from rlm.runs.spec import MapSpec, RunSpec
 from rlm.store import batches
-
-_FAILURES_TO_WARN = 20
 
 
 class MapPlan(Plan):
@@ -42,88 +42,54 @@ class MapPlan(Plan):
     async def run(self, run: RunContext) -> PlanResult:
         job = run.spec.map
         assert job is not None
-        task = map_task(run.prompts, run.question, job, run.schema)
-        batched = job.batch or batches.any_for(run.corpus.store, run.id)
-        rounds = await _play_rounds(run, job, task) if batched else None
-        records: list[Record] = []
-        columns = all_columns(open_tables(run.corpus, job)) if job.by == "row" else None
-
-        with Output(job.out, columns, run.schema) if job.out else nullcontext() as output:
-            tally = _Tally(run, job, output.write if output else records.append)
-            items = chosen_items(run.corpus, job, task, run.models["bulk"], job.total)
-            applied = await apply(run, task, items, tally.add, pack=job.pack, deferrer=rounds)
-            tally.add_unread()
-            written = output is not None and _finish(run, output, tally)
-        if rounds:
-            rounds.finish(stopped=applied.stop is not None)
-        counts = dict(tally.counts.most_common()) if job.labels else None
-        fields: dict[str, Any] = {"out": job.out if written else None, "counts": counts}
-        run.so_far = fields
-        applied.raise_if_broken()
-        if not applied.stop:
-            fields["audit"] = await tally.auditor.check(run, task)
-        elif job.audit:
-            run.warn("The audit was not run, as the map stopped early.")
-        return PlanResult(None if job.out else [record._asdict() for record in records], fields)
+        first = map_task(run.prompts, run.question, job, job.known_labels, run.schema)
+        with await asyncio.to_thread(Source, run.corpus, run.spec, first, run.models["bulk"]) as source:
+            labels = job.known_labels
+            if job.proposes_labels:
+                labels = await propose_labels(run, source.all())
+                run.reporter.emit(Proposed(labels))
+            return await _map(run, job, source, labels)
 
 
-class _Tally:
-    """Writes each item's record, and counts what the summary needs."""
+async def _map(run: RunContext, job: MapSpec, source: Source, labels: Labels | None) -> PlanResult:
+    task = map_task(run.prompts, run.question, job, labels, run.schema)
+    batched = job.batch or batches.any_for(run.corpus.store, run.id)
+    rounds = await _play_rounds(run, job, task, source) if batched else None
+    records: list[Record] = []
+    out = job.out and target_for(run, job.out, sampled=job.sampled)
 
-    def __init__(self, run: RunContext, job: MapSpec, write: Callable[[Record], None]) -> None:
-        self._run, self._job, self._write = run, job, write
-        self.answered = self.failed = 0
-        self.counts: Counter[str] = Counter(dict.fromkeys(job.labels or (), 0))
-        self.auditor = Auditor(job.audit)
-        gaps = [skip for skip in run.spec.skipped if skip.kind in GAPS]
-        # A document that is an item has its record already.
-        self._partial = {skip.source: skip.reason for skip in gaps if skip.kind == "partly read" and job.by == "doc"}
-        self._unread = [skip for skip in gaps if skip.source not in self._partial]
-        run.counter.expect(job.chosen + len(self._unread))
-
-    def add(self, item: Item, outcome: Outcome) -> None:
-        run, record = self._run, record_of(item, outcome)
-        if record.result is None and not record.error and record.source in self._partial:
-            # What was asked for may be in the part that could not be read.
-            record = record._replace(error=f"unreadable: {self._partial[record.source]}")
-        self._write(record)
-        run.counter.count(record.error, retry=bool(outcome.error))
-        if outcome.error:
-            self._note_failure(outcome.error)
-        elif not item.blank:
-            self.answered += 1
-        self.auditor.offer(item, outcome)
-        if self._job.labels and outcome.result is not None:
-            self.counts[outcome.result] += 1
-        run.reporter.progress("Items", run.counter.counted, self._job.chosen)
-
-    def add_unread(self) -> None:
-        """Gives each source that could not be read a record of its own."""
-        for skip in self._unread:
-            error = f"unreadable: {skip.reason}"
-            self._write(Record(skip.source, None, None, None, None, None, error))
-            self._run.counter.count(error, retry=False)
-
-    def _note_failure(self, error: str) -> None:
-        self.failed += 1
-        if self.failed == _FAILURES_TO_WARN and not self.answered and error.startswith("failed"):
-            self._run.warn(f"The first {self.failed} items all {error}")
+    with Output(out, Shape(source.columns, run.schema, job.name, source.extra)) if out else nullcontext() as output:
+        tally = Tally(run, job, labels, output.write if output else records.append)
+        applied = await apply(run, task, source.chosen(job.total), tally.add, pack=job.pack, deferrer=rounds)
+        tally.finish()
+        run.journal.note(SHOWN_ROWS, tally.shown.as_json())
+        written = output is not None and _finish(run, job, output, tally)
+    if rounds:
+        rounds.finish(stopped=applied.stop is not None)
+    fields: dict[str, Any] = {"out": out if written else None, **tally.summary()}
+    run.so_far = fields
+    applied.raise_if_broken()
+    if not applied.stop:
+        fields["audit"] = await tally.auditor.check(run, task)
+    elif job.audit:
+        run.warn("The audit was not run, as the map stopped early.")
+    return PlanResult(None if out else [record.as_dict(job.name) for record in records], fields)
 
 
-def _finish(run: RunContext, output: Output, tally: _Tally) -> bool:
+def _finish(run: RunContext, job: MapSpec, output: Output, tally: Tally) -> bool:
     """Puts the output in its place, unless that would lose an earlier one for nothing."""
-    assert run.spec.map is not None
-    out = run.spec.map.out
     if output.replaces and tally.failed and not tally.answered:
-        run.warn(f"No item was answered, so the earlier {out} is unchanged.")
+        run.warn(f"No item was answered, so the earlier {output.path} is unchanged.")
         return False
     output.finish()
-    if out == "-" and tally.failed:
+    if job.sampled:
+        note_sample(run, output.path)
+    if output.path == "-" and tally.failed:
         run.warn("rlm resume will print every record again, so send its output to the same place.")
     return True
 
 
-async def _play_rounds(run: RunContext, job: MapSpec, task: Task) -> Rounds:
+async def _play_rounds(run: RunContext, job: MapSpec, task: Task, source: Source) -> Rounds:
     """Puts the map's calls in batches and collects them, until the last pass can find every reply."""
     rounds = Rounds(run)
 
@@ -133,8 +99,7 @@ async def _play_rounds(run: RunContext, job: MapSpec, task: Task) -> Rounds:
         def count(*_: object) -> None:
             run.reporter.progress("Going over the items", next(numbers), job.chosen)
 
-        items = chosen_items(run.corpus, job, task, run.models["bulk"], job.total)
-        return (await apply(run, task, items, count, pack=job.pack, deferrer=rounds)).stop
+        return (await apply(run, task, source.chosen(job.total), count, pack=job.pack, deferrer=rounds)).stop
 
     run.counter.expect(job.chosen)
     await rounds.play(go_over)

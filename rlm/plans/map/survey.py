@@ -1,40 +1,25 @@
 """Settles what a map's items are, and counts them and their cost before anything is spent."""
 
-import random
-from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Literal
 
-from rlm.engine.prompts import Prompts
 from rlm.errors import UsageError
+from rlm.ingest.logs import named_like_log
 from rlm.ingest.tables import is_table
-from rlm.models.catalog import ModelSpec
+from rlm.ingest.tables.columns import folded
+from rlm.ingest.tables.workbook import is_workbook, read_sheets
 from rlm.operators.estimate import estimate
-from rlm.operators.instruction import Instruction
-from rlm.operators.items import Item, corpus_items
 from rlm.operators.output import check_output
-from rlm.operators.packing import Packing
-from rlm.operators.task import Task
 from rlm.plans.base import Proposal
+from rlm.plans.map.source import Source
+from rlm.plans.map.tasks import map_task
+from rlm.runs.records import RESULT
 from rlm.runs.results import Estimate
 from rlm.runs.spec import MapSpec, RunSpec
+from rlm.sql.catalog import EVENTS
 from rlm.store import batches, documents, runs
 from rlm.world.corpus import Corpus
 
-_CHUNK_CHARS = 8000
 _MOST_HELD = 100_000
-
-
-def map_task(prompts: Prompts, instruction: str, job: MapSpec, schema: Mapping[str, Any] | None) -> Task:
-    return Instruction(prompts, instruction, job.labels, schema, cite=job.cite)
-
-
-def chosen_items(corpus: Corpus, job: MapSpec, task: Task, model: ModelSpec, total: int | None) -> Iterator[Item]:
-    """All the items, or the job's sample of a known total. The sample is seeded, so a second trial is free."""
-    items = corpus_items(corpus, job, min(_CHUNK_CHARS, Packing.of(task, model, job.pack).item_bytes // 2))
-    if job.sample is None or total is None or job.sample >= total:
-        return items
-    picked = set(random.Random(0).sample(range(total), job.sample))
-    return (item for number, item in enumerate(items) if number in picked)
 
 
 def survey(proposal: Proposal) -> Estimate:
@@ -45,7 +30,7 @@ def survey(proposal: Proposal) -> Estimate:
         wanted = (skip.source for skip in spec.skipped if skip.kind not in ("excluded", "ignored"))
         check_output(job.out, [*(document.source for document in corpus.documents), *wanted])
     if job.by == "auto":
-        job.by = "row" if job.columns or job.sheet or _all_tables(corpus, spec) else "doc"
+        job.by = _usual_item(corpus, spec, job)
     found = _estimate(proposal, job)
     if proposal.dry_run:
         return found
@@ -62,19 +47,46 @@ def survey(proposal: Proposal) -> Estimate:
 def _estimate(proposal: Proposal, job: MapSpec) -> Estimate:
     corpus, model, total = proposal.corpus, proposal.models["bulk"], None
     model = model.batched if job.batch else model
-    task = map_task(proposal.prompts, proposal.question, job, proposal.spec.answer_schema)
-    if job.sample:
-        total = 0
-        for total, _ in enumerate(chosen_items(corpus, job, task, model, None), 1):
-            corpus.progress("Counting items", total, None)
-    items = chosen_items(corpus, job, task, model, total)
-    found = estimate(corpus.store, task, model, items, job.pack, proposal.spec.fresh, corpus.progress)
+    task = map_task(proposal.prompts, proposal.question, job, job.known_labels, proposal.spec.answer_schema)
+    with Source(corpus, proposal.spec, task, model) as source:
+        if source.rows:
+            proposal.spec.warnings += source.rows.warnings
+        _check_name(job.name, source)
+        if job.sample:
+            total = 0
+            for total, _ in enumerate(source.all(), 1):
+                corpus.progress("Counting items", total, None)
+        found = estimate(
+            corpus.store, task, model, source.chosen(total), job.pack, proposal.spec.fresh, corpus.progress
+        )
     job.total = total or found.items
+    if not found.items and job.where:
+        noun = "entry" if job.by == "event" else "row"
+        raise UsageError(f"No {noun} meets the condition {job.where}. rlm tables shows the columns' values.")
     if not found.items and job.by == "value":
         raise UsageError("There are no items to map.")
     if not found.items:
         raise UsageError(f"There is not one {job.by} to map. Check the sources, or use another --by.")
     return found
+
+
+def _check_name(name: str, source: Source) -> None:
+    if name != RESULT and folded(name) in map(folded, [*(source.columns or ()), *source.extra]):
+        raise UsageError(f'There is already a column "{name}". Choose another --name.')
+
+
+def _usual_item(corpus: Corpus, spec: RunSpec, job: MapSpec) -> Literal["row", "event", "doc"]:
+    if (job.where or job.group_by or job.sheet == EVENTS) and not _has_table(corpus, job.sheet):
+        return "event"
+    return "row" if job.columns or job.sheet or job.where or job.group_by or _all_tables(corpus, spec) else "doc"
+
+
+def _has_table(corpus: Corpus, sheet: str | None) -> bool:
+    """Whether there is a table to read in place of the logs' entries. The name `events` asks for those."""
+    texts = (corpus.text(document) for document in corpus.documents if document.chars)
+    if sheet == EVENTS:
+        return any(folded(each.name) == EVENTS for text in texts if is_workbook(text) for each in read_sheets(text))
+    return any(is_table(text) and not named_like_log(text.document.source) for text in texts)
 
 
 def _all_tables(corpus: Corpus, spec: RunSpec) -> bool:

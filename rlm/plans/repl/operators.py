@@ -7,8 +7,9 @@ from rlm.engine.fanout import Batch
 from rlm.errors import UsageError
 from rlm.models.protocol import Tier
 from rlm.operators.apply import apply
-from rlm.operators.instruction import Instruction, checked_labels
+from rlm.operators.instruction import Instruction
 from rlm.operators.items import Item, value_text
+from rlm.operators.labels import checked_labels
 from rlm.operators.mapper import Outcome
 from rlm.runs.journal import digest
 from rlm.runs.schema import read_schema

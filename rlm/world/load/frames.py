@@ -11,6 +11,9 @@ from rlm.errors import UsageError
 from rlm.ingest.tables.columns import distinct_names
 from rlm.store.database import valid_text
 
+INDEX = "rlm_index"
+"""The key of a row's index, among the cells of a frame that is mapped."""
+
 _VALUES_PER_BLOCK = 1000
 
 
@@ -22,13 +25,28 @@ class Frame(Protocol):
 
 
 def is_frame(given: object) -> bool:
-    """Neither library is imported to find out."""
-    return hasattr(given, "columns") and (hasattr(given, "itertuples") or hasattr(given, "iter_rows"))
+    """Whether it is a pandas or a polars frame. Neither library is imported to find out."""
+    return is_pandas(given) or (hasattr(given, "iter_rows") and hasattr(given, "to_dicts"))
+
+
+def is_pandas(given: object) -> bool:
+    return hasattr(given, "itertuples")
+
+
+def has_own_index(frame: Any) -> bool:
+    """Whether it is a pandas frame whose index is anything but 0, 1, 2 and so on."""
+    return is_pandas(frame) and not frame.index.equals(frame.reset_index(drop=True).index)
+
+
+def indexed_rows(frame: Any) -> Iterator[dict[str, Any]]:
+    """A frame's rows, each with its index under `INDEX` if the frame has one of its own."""
+    rows = frame_rows(frame, with_index=False)
+    return ({**row, INDEX: at} for row, at in zip(rows, frame.index, strict=True)) if has_own_index(frame) else rows
 
 
 def frame_rows(frame: Any, *, with_index: bool) -> Iterator[dict[str, Any]]:
     """A frame's rows. `with_index` keeps a pandas index that says more than a row's number, as after a groupby."""
-    if hasattr(frame, "iter_rows"):
+    if not is_pandas(frame):
         return (row for row in frame.iter_rows(named=True))
     if with_index and (any(frame.index.names) or frame.index.dtype.kind not in "iu"):
         frame = frame.reset_index(allow_duplicates=True)

@@ -1,0 +1,84 @@
+"""Chooses rows and log entries with a SQL condition. What it chose is kept on disk while the map goes over it."""
+
+import itertools
+import json
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from rlm.errors import StoreError, UsageError
+from rlm.ingest.tables import Table
+from rlm.ingest.tables.table import Row
+from rlm.ingest.tables.workbook import Sheet
+from rlm.sql import cache
+from rlm.sql.catalog import EVENTS
+from rlm.sql.database import Result
+from rlm.sql.engine import identifier
+from rlm.sql.runner import Job
+from rlm.store.text import StoredText
+from rlm.world.corpus import Corpus
+
+_SECONDS = 3600
+
+
+class Selected:
+    """The rows that a query gave."""
+
+    def __init__(self, path: str, result: Result) -> None:
+        self._path = path
+        self.columns = result.columns
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        with open(self._path, encoding="utf-8", newline="\n") as lines:
+            yield from map(json.loads, lines)
+
+    def among(self, table: Table) -> Iterator[Row]:
+        """The same rows as the table itself has them, untyped."""
+        rows = enumerate(table.rows(), 1)
+        for wanted in self:
+            row = next((row for number, row in rows if number == wanted["_row"]), None)
+            # In a sheet, a row's line is the sheet's own number for it, and `_line` is that of the stored text.
+            if row is None or (row.line != wanted["_line"] and not isinstance(table, Sheet)):
+                raise StoreError(f"The SQL copy of {table.source} does not match it. Run rlm gc, and try again.")
+            yield row
+
+
+class Selector:
+    """Its files go when the stack closes."""
+
+    def __init__(self, corpus: Corpus, condition: str | None, stack: ExitStack) -> None:
+        self.notes: list[str] = []
+        """What the user should know of the columns in the condition."""
+        self._database = corpus.database
+        self._job = Job(_SECONDS, progress=corpus.progress)
+        # On lines of its own, so that a comment in it ends there.
+        self._where = f"WHERE (\n{condition.strip().rstrip(';')}\n)" if condition else ""
+        self._folder = stack.enter_context(cache.scratch(corpus.store))
+        self._numbers = itertools.count()
+
+    def rows(self, stored: StoredText, table: Table) -> Selected:
+        """Where each row that meets the condition lies in its table."""
+        named = self._database.named_tables([stored.document])
+        sheet = getattr(table, "name", None)
+        name = next((name for name, source in named.items() if getattr(source.open(), "name", None) == sheet), None)
+        if name is None:
+            raise UsageError(f"--where needs a table, and {table.source} is not plainly one. Give its --delimiter.")
+        return self._select(f"SELECT _row, _line FROM {identifier(name)} {self._where} ORDER BY 1")
+
+    def events(self) -> Selected:
+        if not self._database.logs():
+            raise UsageError("None of the sources is a table or a log, so there are no rows. Use --by doc or line.")
+        return self._select(f"SELECT * FROM {EVENTS} {self._where} ORDER BY source, line")
+
+    def is_log(self, stored: StoredText) -> bool:
+        return self._database.log_in(stored.document) is not None
+
+    def _select(self, query: str) -> Selected:
+        path = os.path.join(self._folder, f"{next(self._numbers)}.jsonl")
+        try:
+            result = self._database.export(query, self._job, "jsonl", lambda made: os.replace(made, path))
+        except UsageError as error:
+            raise UsageError(f"--where: {error}" if self._where else str(error)) from None
+        self.notes += result.notes
+        return Selected(path, result)

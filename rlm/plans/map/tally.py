@@ -1,0 +1,101 @@
+"""Writes a map's records as its items end, and counts what its summary needs."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from rlm.engine.context import RunContext
+from rlm.errors import UsageError
+from rlm.ingest.skips import GAPS
+from rlm.operators.audit import Auditor
+from rlm.operators.groups import Group
+from rlm.operators.items import Item
+from rlm.operators.labels import Labels
+from rlm.operators.mapper import Outcome
+from rlm.operators.shares import estimate_shares
+from rlm.plans.map.records import cited_rows, records_of
+from rlm.runs.records import Record
+from rlm.runs.shown_rows import ShownRows
+from rlm.runs.spec import MapSpec
+
+_FAILURES_TO_WARN = 20
+_MOST_CITATIONS = 200
+
+
+class Tally:
+    def __init__(self, run: RunContext, job: MapSpec, labels: Labels | None, write: Callable[[Record], None]) -> None:
+        self._run, self._job, self._labels, self._write = run, job, labels, write
+        self._seen = self.answered = self.failed = self._cited = self._labelled = 0
+        self._counts: Counter[str] = Counter(dict.fromkeys(labels or (), 0))
+        self.auditor = Auditor(job.audit)
+        self.shown = ShownRows(len(labels or ()))
+        gaps = [skip for skip in run.spec.skipped if skip.kind in GAPS]
+        # A document that is an item has its record already.
+        whole = job.by == "doc" and not job.each
+        self._partial = {skip.source: skip.reason for skip in gaps if skip.kind == "partly read" and whole}
+        self._unread = [skip for skip in gaps if skip.source not in self._partial]
+        run.counter.expect(job.chosen + len(self._unread))
+
+    def add(self, item: Item, outcome: Outcome) -> None:
+        run, error = self._run, outcome.error
+        if outcome.result is None and not error and item.stored and item.stored.document.source in self._partial:
+            # What was asked for may be in the part that could not be read.
+            error = f"unreadable: {self._partial[item.stored.document.source]}"
+        for record in records_of(item, outcome._replace(error=error), each=self._job.each):
+            self._put(record)
+        run.counter.count(error, retry=bool(outcome.error))
+        self._seen += 1
+        if outcome.error:
+            self._note_failure(outcome.error)
+        elif not item.blank:
+            self.answered += 1
+        self.auditor.offer(item, outcome)
+        if isinstance(item, Group) and self._cited < _MOST_CITATIONS:
+            self._cite(item, outcome.quote)
+        run.reporter.progress("Items", run.counter.counted, self._job.chosen)
+
+    def finish(self) -> None:
+        """Gives each source that could not be read a record of its own."""
+        # A condition on the time of day may choose fewer rows now than it did when they were counted.
+        self._run.counter.expect(min(0, self._seen - self._job.chosen))
+        for skip in self._unread:
+            error = f"unreadable: {skip.reason}"
+            self._put(Record(skip.source, None, None, None, None, None, error))
+            self._run.counter.count(error, retry=False)
+
+    def summary(self) -> dict[str, Any]:
+        """Fields for the run's result."""
+        job = self._job
+        fields: dict[str, Any] = {"records": self.shown.total, "name": job.name}
+        if self._labels:
+            fields |= {"labels": self._labels, "labelled": self._labelled, "counts": dict(self._counts.most_common())}
+        if job.sampled:
+            fields["sampled_from"] = job.total
+        if job.sampled and self._labels and not job.each and self._seen > self.failed:
+            fields["shares"] = estimate_shares(
+                fields["counts"], sampled=self._seen, unanswered=self.failed, total=job.total
+            )
+        return fields
+
+    def _put(self, record: Record) -> None:
+        self._write(record)
+        labels: Sequence[str] = ()
+        if self._labels and record.result is not None:
+            labels = record.result if self._job.multi else (record.result,)
+            self._labelled += 1
+            for label in labels:
+                self._counts[label] += 1
+        self.shown.offer(record, labels)
+
+    def _cite(self, group: Group, quotes: str | None) -> None:
+        for row, quote in cited_rows(group, quotes):
+            self._cited += 1
+            # The record has the quote even where the file spells it with escapes, and so does not hold it as it is.
+            with suppress(UsageError):
+                self._run.citations.add(quote, row.stored.document.id if row.stored else None, row.start)
+
+    def _note_failure(self, error: str) -> None:
+        self.failed += 1
+        if self.failed == _FAILURES_TO_WARN and not self.answered and error.startswith("failed"):
+            self._run.warn(f"The first {self.failed} items all {error}")
