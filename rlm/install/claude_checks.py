@@ -127,7 +127,9 @@ def _check_plugin(user: Scope, enabled: dict[str, Any], superseded: bool) -> Ite
         variables["RLM_PYTHON"] = str(python)
     # On its first start, this waits for the plugin's dependencies. The trials will show any failure.
     with suppress(subprocess.TimeoutExpired):
-        prepare = ["sh", str(root / "bin" / "rlm"), "--version"]
+        # A copy of the plugin that has not been updated may still have it in bin.
+        folder = "launcher" if (root / "launcher").is_dir() else "bin"
+        prepare = ["sh", str(root / folder / "rlm"), "--version"]
         environment = os.environ | variables | {"RLM_PLUGIN_DATA": str(data)}
         subprocess.run(prepare, env=environment, capture_output=True, timeout=_INSTALL_SECONDS)
     yield from _try("plugin", hooks, command, variables, f"Delete {data} to have it built again, or set RLM_PYTHON.")

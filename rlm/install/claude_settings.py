@@ -11,7 +11,7 @@ from rlm.hosts import entries
 from rlm.hosts.claude_code import HOOKS, TIMEOUT_SECONDS
 from rlm.hosts.entries import DRAIN, ISOLATED, shell_command
 
-# bin/rlm looks for this too.
+# launcher/rlm looks for this too.
 _MARK = entries.hook_mark("claude-code")
 _YIELD_TO_PROJECT = (
     '[ -f "$CLAUDE_PROJECT_DIR/.claude/rlm/project.json" ] && '

@@ -13,7 +13,7 @@ from typing import IO
 from rlm.errors import RLMError
 from rlm.install import requirements
 
-LAUNCH = ["-E", "-P", str(Path(__file__).parents[2] / "bin" / "launch.py")]
+LAUNCH = ["-E", "-P", str(Path(__file__).parents[2] / "launcher" / "launch.py")]
 
 _POLL_SECONDS = 0.1
 # A conversation that began before an upgrade may still be running in the old environment.

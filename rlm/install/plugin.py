@@ -1,4 +1,4 @@
-"""What bin/rlm does before rlm's dependencies can be counted on: start a conversation, the server or a command."""
+"""What launcher/rlm does before rlm's dependencies can be counted on: start a conversation, the server or a command."""
 
 import json
 import math

@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 
+import rlm
 from tests.hosts.claude_code import CHECKOUT, PLUGIN_TOOLS, ClaudeCode
 from tests.hosts.scenes import scene
 from tests.hosts.script import Call, cue
@@ -83,6 +84,11 @@ def test_the_parent_moves_under_a_tenth_of_the_corpus(run):
 
 def test_the_plugin_is_valid(tools, tmp_path):
     host = ClaudeCode(tools, tmp_path)
-    for manifest in ("plugin.json", "marketplace.json"):
-        report = host.command(host.program, "plugin", "validate", "--strict", CHECKOUT / ".claude-plugin" / manifest)
-        assert "Validation passed" in report and "warning" not in report.lower(), report
+    report = host.command(host.program, "plugin", "validate", "--strict", CHECKOUT)
+    assert "Validation passed" in report and not re.search("warning|refuses", report), report
+    assert json.loads((CHECKOUT / ".claude-plugin" / "plugin.json").read_text())["version"] == rlm.__version__
+
+
+def test_the_plugins_status_command_finds_rlm(run):
+    shown = run.host.converse("/rlm:status").script.requests[0].text
+    assert "The host would have shown" in shown

@@ -21,7 +21,7 @@ from tests.systems import needs_posix
 pytestmark = needs_posix
 
 HOOKS_FILE = CHECKOUT / ".claude-plugin" / "hooks.json"
-LAUNCHER = CHECKOUT / "bin" / "rlm"
+LAUNCHER = CHECKOUT / "launcher" / "rlm"
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 
 
@@ -91,7 +91,7 @@ def test_an_interpreter_with_the_dependencies_is_reused_and_runs_the_plugins_own
     plugin_data, tmp_path, project, monkeypatch
 ):
     root = tmp_path / """the "plugin's" $copy"""
-    for name in ("bin", "rlm", "sandbox"):
+    for name in ("launcher", "rlm", "sandbox"):
         shutil.copytree(CHECKOUT / name, root / name)
     shutil.copy(CHECKOUT / "pyproject.toml", root)
     with open(root / "rlm" / "__init__.py", "a") as file:
@@ -102,8 +102,8 @@ def test_an_interpreter_with_the_dependencies_is_reused_and_runs_the_plugins_own
     assert fire(HOOKS_FILE, "SessionStart", CLAUDE_ENV_FILE=tmp_path / "exports") == []
     assert is_digest(fire(HOOKS_FILE, "PostToolUse"))
     assert os.listdir(plugin_data) == ["python"]
-    shell = ["sh", "-c", '. "$1"; PATH=$2:$PATH; rlm --version; echo $RLM_SESSION', "sh", tmp_path / "exports"]
-    assert subprocess.check_output([*shell, root / "bin"], text=True) == "rlm the plugin\nconversation\n"
+    shell = ["sh", "-c", 'PATH=/bin:/usr/bin; . "$1"; rlm --version; echo $RLM_SESSION', "sh", tmp_path / "exports"]
+    assert subprocess.check_output(shell, text=True) == "rlm the plugin\nconversation\n"
 
 
 @pytest.mark.parametrize("lacking", ["itself", "dependencies"])
