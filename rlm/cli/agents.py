@@ -2,13 +2,21 @@
 
 import json as json_text
 import os
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from rlm.cli import options as o
-from rlm.cli.output import disk_size, plural, say, say_json, table
+from rlm.cli.output import disk_size, plural, say, say_json, table, warn
 from rlm.cli.world import opened
+from rlm.errors import RLMError, StoreError
+
+if TYPE_CHECKING:
+    from rlm.hooks.holding import Held
+    from rlm.hooks.running import Running
+    from rlm.world.workspace import Workspace
 
 AgentSession = Annotated[
     str | None,
@@ -26,23 +34,50 @@ def capture(
     json: o.Json = False,
 ) -> None:
     """Store a command's whole output, print it or its digest, and exit with its status."""
+    from rlm.hooks.holding import Held, pass_on
+    from rlm.hooks.running import NotRunnable, Running
+
+    running = Running(command or ())
+    with closing(Held(running.output)) as held, ExitStack() as stack:
+        try:
+            facts = _store_output(stack.enter_context(opened()), session, running, held)
+        except RLMError as error:
+            # Once the command has begun, no fault may cost its output.
+            if not isinstance(error, StoreError) and (not held.begun or isinstance(error, NotRunnable)):
+                raise
+            pass_on(_unstored_json(running, held) if json else held.blocks())
+            warn([f"The output was passed on whole, and not stored. {error}"])
+        else:
+            say(json_text.dumps(facts, ensure_ascii=False, indent=2) if json else str(facts["digest"]))
+    raise Exit(running.exit_code)
+
+
+def _store_output(world: "Workspace", session: str | None, running: "Running", held: "Held") -> dict[str, object]:
     from rlm.hooks import command as capturing
     from rlm.store import sessions, tool_calls
     from rlm.store.hook_state import HookState
 
-    with opened() as world:
-        if session is None:
-            target = world.project(os.path.realpath(os.getcwd()))
-        else:
-            target = world.session_for(session) if session == os.environ.get("RLM_SESSION") else world.session(session)
-        alias = sessions.get(world.store, target.id).alias
-        done = capturing.capture(
-            world.store, target.id, command or (), HookState(world.store.folder, alias) if alias else None
-        )
+    if session is None:
+        target = world.project(os.path.realpath(os.getcwd()))
+    else:
+        target = world.session_for(session) if session == os.environ.get("RLM_SESSION") else world.session(session)
+    alias = sessions.get(world.store, target.id).alias
+    done = capturing.capture(
+        world.store, target.id, running, held, HookState(world.store.folder, alias) if alias else None
+    )
+    with suppress(StoreError):
         tool_calls.record_read(world.store, target.id, "rlm capture", len(done.text.encode()))
-    facts = {"doc_id": done.document.id, "session_id": target.id, "exit_code": done.exit_code, "digest": done.text}
-    say(json_text.dumps(facts, ensure_ascii=False, indent=2) if json else done.text)
-    raise Exit(done.exit_code)
+    return {"doc_id": done.document.id, "session_id": target.id, "exit_code": running.exit_code, "digest": done.text}
+
+
+def _unstored_json(running: "Running", held: "Held") -> Iterator[bytes]:
+    """In pieces, as the output can be of any size. The exit status is known only after it."""
+    from rlm.hooks.console import as_utf8
+
+    yield b'{"doc_id": null, "session_id": null, "digest": "'
+    for block in as_utf8(held.blocks()):
+        yield json_text.dumps(block.decode(), ensure_ascii=False)[1:-1].encode()
+    yield f'", "exit_code": {running.exit_code}}}\n'.encode()
 
 
 def status(session: AgentSession = None, json: o.Json = False) -> None:

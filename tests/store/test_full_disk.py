@@ -114,15 +114,20 @@ def test_gc_on_a_full_disk_frees_the_indexes_and_then_what_it_is_told_to(disk, c
     assert disk.free > len(LOG)
 
 
-@pytest.mark.parametrize("leaving", [0, 200_000])
-@pytest.mark.parametrize("text", ["short\n", LOG * 3], ids=["short", "long"])
-def test_capture_passes_on_what_it_cannot_store(disk, cli, tmp_path, leaving, text):
-    cli("sessions")
+@pytest.mark.parametrize(("leaving", "copies"), [(0, 1), (200_000, 3), (2**20, 60)])
+def test_capture_passes_on_what_it_cannot_store(disk, cli, leaving, copies):
+    cli("capture", input=b"first")
     disk.fill(leaving)
-    (tmp_path / "out").write_text(text)
-    done = cli(
-        "capture", "--", sys.executable, "-S", "-c", "print(open('out').read(), end=''); raise SystemExit(3)", status=3
-    )
-    if "stored as doc_id" not in done.stdout:
-        assert done.stdout == text and "disk is full" in done.stderr
-        assert cli("capture", input=text.encode()).stdout.startswith(text)
+    command = ["--", sys.executable, "-S", "-c", f"print(open('app.log').read() * {copies}); raise SystemExit(3)"]
+    done = cli("capture", *command, status=3)
+    assert done.stdout == LOG * copies + "\n" and "disk is full" in done.stderr
+    assert disk.free > leaving - 100_000
+    said = json.loads(cli("capture", "--json", *command, status=3).stdout)
+    assert said == {"doc_id": None, "session_id": None, "exit_code": 3, "digest": done.stdout}
+    assert cli("capture", input=LOG.encode() * copies).stdout == LOG * copies
+
+
+def test_capture_runs_the_command_when_not_even_a_store_can_be_made(disk, cli):
+    disk.fill()
+    assert cli("capture", "echo said; exit 4", status=4).stdout == "said\n"
+    cli("capture", "no-such-program", status=127)
