@@ -204,8 +204,8 @@ def _result(
             run.warn("The run stopped before it had a new answer, so this is the one from before it was resumed.")
     if used.lost:
         run.warn(f"{used.lost:,} of the calls got no reply. They may be billed, so they count at their worst case.")
-    files, warnings = delivered(store, row.session, row.id, run.spec.out_dir)
-    for warning in (*outstanding(store, row.id), *warnings):
+    files = delivered(store, row.session, row.id, run.spec.out_dir, run.warn)
+    for warning in outstanding(store, row.id):
         run.warn(warning)
     return RunResult(
         run_id=row.id,

@@ -39,6 +39,7 @@ def run(
     plan: str | None = None,
     continue_from: str | None = None,
     tools: Tools | None = None,
+    out_dir: Path | None = None,
     model: Model | str | None = None,
     root_model: Model | str | None = None,
     subcall_model: Model | str | None = None,
@@ -71,6 +72,7 @@ def run(
         plan: How to answer, such as "repl", "scan" or "lookup". The default suits the root model.
         continue_from: The id of a run to follow up on, or "last".
         tools: Your own functions, by name, for the model's code to call. They run outside the sandbox.
+        out_dir: A folder to copy the run's saved files to. No file that is there is overwritten.
         model: The model for every tier: a name such as "claude-opus-5-5", or a `Model` of your own.
         root_model: The model that plans.
         subcall_model: The model for sub-calls.
@@ -219,6 +221,7 @@ def resume(
     max_depth: int | None = None,
     concurrency: int | None = None,
     tools: Tools | None = None,
+    out_dir: Path | None = None,
     schema: type[BaseModel] | None = None,
     model: Model | None = None,
     root_model: Model | None = None,
@@ -245,6 +248,7 @@ def resume(
         max_depth: How deep sub-calls and child agents may go.
         concurrency: The most calls at once to a model.
         tools: The tools that the run was started with. They cannot be stored.
+        out_dir: A folder to copy the run's saved files to. No file that is there is overwritten.
         schema: The pydantic class that the run was started with, to get an instance of it again.
         model: The `Model` of your own that the run was started with. It cannot be stored.
         root_model: The same, for the root alone.

@@ -29,6 +29,7 @@ from rlm.runs.frames import Mapped
 from rlm.runs.records import RESULT, Record
 from rlm.runs.schema import read_schema
 from rlm.runs.spec import Limits, MapSpec
+from rlm.store.saved import check_out_dir
 from rlm.world.checking import NOT_A_FLAG, Strings, bad_argument
 from rlm.world.load.frames import has_own_index, indexed_rows, is_frame, is_pandas
 from rlm.world.load.sources import Text, locate_all
@@ -94,6 +95,7 @@ class Options(Limits):
     cluster: str | None = None
     batch: bool | None = None
     sandbox: str | None = None
+    out_dir: Annotated[str | os.PathLike[str], AfterValidator(check_out_dir)] | None = None
     tools: Annotated[Tools, SkipValidation, AfterValidator(_tools)] = {}
     answer_schema: Annotated[Any, AfterValidator(read_schema)] = Field(default=None, alias="schema")
 

@@ -16,6 +16,7 @@ from rlm.errors import UsageError
 from rlm.models.catalog import restore_models
 from rlm.plans.base import Proposal
 from rlm.runs.excerpts import as_text, head_and_tail
+from rlm.runs.files import delivered, kept_files
 from rlm.runs.results import Estimate, RunResult
 from rlm.runs.spec import DEFAULT_MAX_COST, Earlier, Limits, RunSpec
 from rlm.store import runs, sessions
@@ -43,6 +44,7 @@ async def start(options: StartOptions, executor: Executor | None = None) -> RunR
             skipped=inherited.skipped if inherited and not options.sources else [],
             earlier=[*inherited.earlier, _recap(store, before)][-_EARLIER_RUNS:] if before and inherited else [],
             fresh=options.fresh,
+            out_dir=os.fspath(options.out_dir) if options.out_dir else None,
             map=options.map_spec(),
         )
         spec.place(options.cluster, options.batch)
@@ -78,11 +80,17 @@ async def resume(options: ResumeOptions, executor: Executor | None = None) -> Ru
             if options.answer_schema not in (None, spec.answer_schema):
                 raise UsageError(f"Run {run_id} was started with another schema. Pass the same one, or none.")
             before, spec.limits = spec.limits, options.over(spec.limits)
+            spec.out_dir = os.fspath(options.out_dir) if options.out_dir else spec.out_dir
             if row.status and row.result:
                 result = RunResult.model_validate_json(row.result)
                 # With no time for new work, a replay could only be cut short, and lose the record of the turns.
                 out_of_time = result.stop_reason == "timeout" and (spec.limits.timeout or 0) <= (before.timeout or 0)
                 if result.status == "complete" or out_of_time:
+                    if options.out_dir:
+                        files = delivered(store, row.session, run_id, spec.out_dir, reporter.warn)
+                        result = result.model_copy(
+                            update={"files": files, "warnings": result.warnings + reporter.warnings}
+                        )
                     return finished(result, options.answer_schema, reporter)
             spec.sandbox = options.sandbox or spec.sandbox
             spec.place(options.cluster, options.batch)
@@ -137,11 +145,14 @@ def _recap(store: Store, row: runs.RunRow) -> Earlier:
     result = RunResult.model_validate_json(row.result) if row.result else None
     cells = [cell for agent, _, _, cells in runs.turns(store, row.id) if agent == ROOT for cell in cells]
     return Earlier(
+        run_id=row.id,
         question=row.question,
+        unchecked=[claim.text for claim in result.unchecked] if result else [],
+        files=[file.name for file in kept_files(store, row.session, row.id)],
         answer=head_and_tail(as_text(result.answer), 6000) if result and result.answer is not None else "(none)",
         status=row.status or "unfinished",
         citations=[
-            f"{os.path.basename(cited.source)}:{cited.line}: {head_and_tail(cited.quote, 300)}"
+            f"{cited.query or f'{os.path.basename(cited.source)}:{cited.line}'}: {head_and_tail(cited.quote, 300)}"
             for cited in (result.citations[:20] if result else [])
         ],
         code=[head_and_tail(cell["code"], 1500) for cell in cells if cell["failed"] is False][-_EARLIER_CELLS:],

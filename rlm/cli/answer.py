@@ -12,7 +12,7 @@ _QUOTE_CHARS = 400
 _LISTED = 20
 
 
-def show_answer(result: RunResult, *, alone: bool = False) -> None:
+def print_answer(result: RunResult, *, alone: bool = False) -> None:
     """With `alone`, stdout holds only the answer, as JSON, and the citations go to stderr."""
     if isinstance(result.answer, str) and sys.stdout.isatty() and not alone:
         from rlm.cli.markdown import print_markdown

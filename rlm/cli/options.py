@@ -49,4 +49,5 @@ Concurrency = Annotated[
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="Give the work to this Dask scheduler. Also local, or none.")
 ]
+OutDir = Annotated[str | None, Option(metavar="DIR", help="Copy the files that the run saves to this folder.")]
 Sandbox = Annotated[str | None, Option(metavar="KIND", help="auto, bubblewrap, landlock, monty or none.")]

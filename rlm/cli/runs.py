@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
@@ -9,7 +10,7 @@ from typer import Argument, Exit, Option
 import rlm
 from rlm.cli import options as o
 from rlm.cli.meter import Meter
-from rlm.cli.output import EXIT_STATUS, dollars, one_line, say, say_json, table, tell, when
+from rlm.cli.output import EXIT_STATUS, dollars, one_line, relative, say, say_json, table, tell, warn, when
 from rlm.errors import StoreError, UsageError
 from rlm.plans import plan_names
 
@@ -30,6 +31,7 @@ def run(
     continue_from: Annotated[
         str | None, Option("--continue", metavar="RUN", help='Follow up on a run, or on "last".')
     ] = None,
+    out_dir: o.OutDir = None,
     sandbox: o.Sandbox = None,
     cluster: o.Cluster = None,
     fresh: o.Fresh = False,
@@ -61,6 +63,7 @@ def resume(
     resubmit: Annotated[
         bool, Option("--resubmit", help="Send a batch again that cannot be found, though it may be paid for.")
     ] = False,
+    out_dir: o.OutDir = None,
     cluster: o.Cluster = None,
     sandbox: o.Sandbox = None,
     max_cost: o.MaxCost = None,
@@ -139,11 +142,18 @@ def show(
     html: Annotated[
         str | None, Option(metavar="FILE", help="Write the run as one self-contained page. - is stdout.")
     ] = None,
+    out_dir: o.OutDir = None,
     json: o.Json = False,
 ) -> None:
     """Print a run: its turns, its answer and its cost. --json has every call too."""
+    if html is not None and json:
+        raise UsageError("Give either --html or --json, not both.")
+    if out_dir is not None:
+        _copy_files(run_id, out_dir)
     if html is not None:
-        return _show_page(run_id, html, json=json)
+        return _show_page(run_id, html)
+    if out_dir is not None and not json:
+        return None
     from rlm.cli.view import show_trajectory
     from rlm.runs.trajectory import trajectory
     from rlm.world.workspace import Workspace
@@ -156,12 +166,27 @@ def show(
     show_trajectory(found)
 
 
-def _show_page(run_id: str, path: str, *, json: bool) -> None:
+def _copy_files(run_id: str, out_dir: str) -> None:
+    from rlm.runs.files import delivered
+    from rlm.store import runs, saved
+    from rlm.world.workspace import Workspace
+
+    with Workspace() as world:
+        row, folder = runs.get(world.store, run_id), saved.check_out_dir(out_dir)
+        files = delivered(world.store, row.session, row.id, folder, lambda message: warn([message]))
+        kept = saved.folder(world.store, row.session, row.id)
+    copied = [file for file in files if not Path(file.path).is_relative_to(kept)]
+    for file in copied:
+        tell(f"saved {relative(file.path)}")
+    if not files:
+        tell(f"Run {row.id} saved no file.")
+    if len(copied) < len(files):
+        raise Exit(1)
+
+
+def _show_page(run_id: str, path: str) -> None:
     from rlm.report.page import render
     from rlm.report.saving import save
-
-    if json:
-        raise UsageError("Give either --html or --json, not both.")
     from rlm.world.workspace import Workspace
 
     with Workspace() as world:

@@ -1,21 +1,19 @@
 """Shows a run: its events on stderr as they come, and its result at the end."""
 
-import json
 from collections.abc import Callable
 from textwrap import indent
 
+from rlm.cli.answer import notes, print_answer
 from rlm.cli.map_view import map_summary, show_map
 from rlm.cli.meter import Meter
-from rlm.cli.output import amount, dollars, one_line, place, plural, say, tell
+from rlm.cli.output import amount, dollars, plural, say, tell
 from rlm.runs import events
-from rlm.runs.excerpts import as_text
 from rlm.runs.results import RunResult
 from rlm.runs.trajectory import Trajectory
 
 _CODE_LINES = 20
 _OUTPUT_LINES = 8
 _LINE_CHARS = 200
-_QUOTE_CHARS = 400
 _ROOT = "root"
 
 
@@ -90,16 +88,10 @@ def _shortened(text: str, most: int) -> list[str]:
 
 
 def show_answer(result: RunResult, *, alone: bool = False) -> None:
-    """With `alone`, stdout holds only the answer, as JSON, and the citations go to stderr."""
     if result.plan == "map":
-        return show_map(result)
-    if result.answer is not None or result.status == "complete":
-        say(json.dumps(result.answer, ensure_ascii=False, indent=2) if alone else as_text(result.answer, indent=2))
-    write = tell if alone else say
-    if result.citations:
-        write("")
-    for cited in result.citations:
-        write(f"{place(cited.source, cited.line, cited.location)}: {one_line(cited.quote, _QUOTE_CHARS)}")
+        show_map(result)
+    else:
+        print_answer(result, alone=alone)
 
 
 def show_ending(result: RunResult, write: Callable[[str], None] = tell) -> None:
@@ -108,7 +100,8 @@ def show_ending(result: RunResult, write: Callable[[str], None] = tell) -> None:
     facts = [plural(usage.calls, "call") + cached]
     facts += [f"{amount(usage.input_tokens + usage.output_tokens)} tokens", dollars(usage.cost_usd)]
     facts += [f"{coverage.ok:,} of {plural(coverage.items, 'item')}"] if coverage.items else []
-    for line in map_summary(result):
+    facts += [f"{plural(len(result.unchecked), 'claim')} unchecked"] if result.unchecked else []
+    for line in (*map_summary(result), *notes(result)):
         write(line)
     write(f"{result.status}: {', '.join(facts)}")
     if result.message:

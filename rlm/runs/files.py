@@ -1,5 +1,6 @@
 """Lists a run's saved files for its result, and copies them to where the user wants them."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from rlm.runs.results import SavedFile
@@ -12,9 +13,11 @@ def kept_files(store: Store, session_id: str, run_id: str) -> list[SavedFile]:
     return [SavedFile(name=name, path=str(path), bytes=path.stat().st_size) for name, path in paths.items()]
 
 
-def delivered(store: Store, session_id: str, run_id: str, out_dir: str | None) -> tuple[list[SavedFile], list[str]]:
-    """The run's files, each with the path of its copy if there is to be one, and warnings for the user."""
-    found, warnings = [], []
+def delivered(
+    store: Store, session_id: str, run_id: str, out_dir: str | None, warn: Callable[[str], None]
+) -> list[SavedFile]:
+    """The run's files, each with the path of its copy if there is to be one."""
+    found = []
     for file in kept_files(store, session_id, run_id):
         path = Path(file.path)
         if out_dir:
@@ -22,9 +25,9 @@ def delivered(store: Store, session_id: str, run_id: str, out_dir: str | None) -
             try:
                 path = saved.copy_out(path, wanted)
             except OSError as error:
-                warnings.append(f"Cannot write {wanted}: {files.cause(error)}. The file is kept at {path}.")
+                warn(f"Cannot write {wanted}: {files.cause(error)}. The file is kept at {path}.")
             else:
                 if path != wanted:
-                    warnings.append(f"{wanted} already exists and was left alone. The run's file is {path.name}.")
+                    warn(f"{wanted} already exists and was left alone. The run's file is {path.name}.")
         found.append(file.model_copy(update={"path": str(path)}))
-    return found, warnings
+    return found

@@ -14,7 +14,7 @@ from rlm.config.settings import ModelHints, Section, explain, load_settings
 from rlm.errors import NotFoundError, RLMError, UsageError
 from rlm.search.background import Background
 from rlm.search.index import Index
-from rlm.store import batches, documents, jobs, purging, runs, sessions, sizes, tool_calls
+from rlm.store import batches, documents, jobs, purging, runs, saved, sessions, sizes, tool_calls
 from rlm.store.database import Store
 from rlm.store.hook_state import HookState
 from rlm.world.results import Created, Deleted, SessionEntry, SessionList, timestamp
@@ -148,6 +148,7 @@ class Workspace:
         index.clear()
         sessions.delete(self.store, session_id, check)
         index.remove()
+        shutil.rmtree(saved.folder(self.store, session_id), ignore_errors=True)
         runs.remove_locks(self.store, run_ids)
         if alias:
             shutil.rmtree(HookState(self.store.folder, alias).folder, ignore_errors=True)

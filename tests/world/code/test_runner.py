@@ -222,3 +222,20 @@ def test_patterns_groups_documents_texts_lines_and_hits(play, session):
     result = play(lambda run, _: run(*[f"patterns({form})" for form in forms], *others))
     expected = [whole] * len(forms) + ["(1, 60001, 'password=abc1 refused')\n", "[0 patterns]\n"]
     assert [outcome.output for outcome in result.results] == expected
+
+
+def test_saved_files_become_artifacts_and_a_later_version_replaces_none(play, session):
+    async def scene(run, _):
+        first = await run("save('t.csv', [{'a': '=1'}])\nopen('out/c.png', 'wb').write(bytes([255]));")
+        await run("save('t.csv', 'again')")
+        listed = await run("import json; print(json.dumps([each['content'] for each in artifacts('file')]))")
+        return first.output, json.loads(listed.output)
+
+    output, files = play(scene)
+    assert output.count("as artifact a") == 2
+    assert [(file["name"], file.get("text"), file.get("base64")) for file in files] == [
+        ("t.csv", "a\r\n'=1\r\n", None),
+        ("c.png", None, "/w=="),
+        ("t.csv", "again", None),
+    ]
+    assert [Path(file["path"]).read_bytes() for file in files] == [b"a\r\n'=1\r\n", b"\xff", b"again"]
