@@ -13,6 +13,7 @@ _READ_ONLY = ("session_info", "docs_list", "docs_peek", "search_query", "span_ge
 _HARMLESS = (*_READ_ONLY, "chunk_create", "artifact_store")
 _SESSIONLESS = ("session_create", "session_list")
 _MOST_IDS = 50
+_FEW_LINES = 10
 
 
 def route_call(conversation: Conversation) -> Decision:
@@ -28,8 +29,14 @@ def route_call(conversation: Conversation) -> Decision:
     if holders - {own, None}:
         # The server finds that session from the id, and the user's own rules decide.
         return Decision()
-    defaults = {"line_numbers": True} if event.tool_name == "docs_peek" else {}
+    defaults = {"line_numbers": True} if event.tool_name == "docs_peek" and not _is_short(event.arguments) else {}
     return Decision(arguments={**defaults, **event.arguments, "session_id": event.session}, permit=harmless)
+
+
+def _is_short(peek: dict[str, Any]) -> bool:
+    """Whether it names so few lines that their numbers are plain without being printed."""
+    first, last = peek.get("start_line") or 1, peek.get("end_line")
+    return isinstance(first, int) and isinstance(last, int) and 0 <= last - first < _FEW_LINES
 
 
 def _ids(arguments: dict[str, Any]) -> Iterator[str]:

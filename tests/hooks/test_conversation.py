@@ -35,6 +35,7 @@ def test_only_what_stays_within_the_conversations_own_session_is_permitted(host,
         assert before(host, f"{server}rlm_{tool}", session_id="audit") == {}
     assert before(host, server + "rlm_chunk_create", doc_ids=[foreign]) == {}
     assert before(host, server + "rlm_docs_peek")["updatedInput"]["line_numbers"]
+    assert "line_numbers" not in before(host, server + "rlm_docs_peek", start_line=5, end_line=9)["updatedInput"]
     assert not before(host, server + "rlm_docs_peek", line_numbers=False)["updatedInput"]["line_numbers"]
     assert before(host, server + "rlm_docs_list", session_id="audit") == {}
     assert before(host, server + "rlm_docs_peek", doc_id=foreign) == {}

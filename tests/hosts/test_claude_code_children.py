@@ -72,8 +72,8 @@ def test_every_child_is_told_the_session_once_in_under_800_bytes(run, part):
 
 
 def test_a_child_and_a_grandchild_read_the_parents_capture(run):
-    assert run["child_peek"].json()["content"].strip() == "7\t" + LOG.splitlines()[6]
-    assert run["grandchild_peek"].json()["content"].strip() == "8\t" + LOG.splitlines()[7]
+    assert run["child_peek"].json()["content"].strip() == LOG.splitlines()[6]
+    assert run["grandchild_peek"].json()["content"].strip() == LOG.splitlines()[7]
     assert run.denied == []
 
 

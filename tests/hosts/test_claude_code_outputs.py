@@ -148,9 +148,7 @@ def test_a_ranged_read_and_20_kb_of_code_pass_whole(run):
 
 def test_the_original_is_read_back_through_the_handle_with_no_permission_prompt(run):
     assert [found["doc_id"] for found in run["list"].json()["documents"]] == [run["huge"].doc_id]
-    assert run["peek"].json()["content"].splitlines() == [
-        f"{number}\t{line}" for number, line in enumerate(LOGS["huge"].splitlines()[4999:5002], 5000)
-    ]
+    assert run["peek"].json()["content"].splitlines() == LOGS["huge"].splitlines()[4999:5002]
     [match] = run["search"].json()["matches"]
     assert (match["doc_id"], match["line"]) == (run["huge"].doc_id, LOGS["huge"].count("\n") // 2 + 1)
 
