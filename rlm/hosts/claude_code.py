@@ -56,6 +56,8 @@ def read(name: str, payload: "dict[str, Any]") -> Event | None:
     if event is None:
         return None
     event.project = os.environ.get("CLAUDE_PROJECT_DIR") or event.folder
+    # Like a range, it says how much the agent means to read.
+    event.ranged |= event.tool == "read" and bool(event.arguments.get("allow_large"))
     if event.moment == "output" and event.tool in WITH_OUTPUT:
         _read_output(event, payload["tool_response"])
     elif event.moment == "failure":

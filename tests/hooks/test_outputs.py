@@ -60,6 +60,7 @@ def test_what_was_asked_for_passes_wherever_the_host_shows_it_whole(host):
     replies = [
         host.read("a.py", code(900)),
         host.read("a.log", log(1400)),
+        host.read("a.log", log(6000), allow_large=True),
         host.ran("Glob", {"pattern": "**"}, {"filenames": names}),
         host.ran("WebFetch", {"url": "http://site.test"}, {"result": text}),
         host.ran("mcp__db__query", {}, json.dumps([{"id": n, "body": "Some prose. " * 9} for n in range(300)])),

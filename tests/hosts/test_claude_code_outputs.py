@@ -83,9 +83,13 @@ def run(tools, folder):
         yield Call("other_name", PLUGIN_TOOLS + "search_query", {"query": "closes", "session_id": "private"})
         yield Call("other_doc", PLUGIN_TOOLS + "docs_peek", {"doc_id": private.loaded[0].doc_id})
 
-        overwrite = {"file_path": str(host.project / "paged.log"), "content": "gone\n"}
+        # Only with a lower threshold is a file digested that the host takes to have been read whole.
+        (host.rlm_home / "config.yaml").write_text("hooks: {other_kb: 40}")
+        (host.project / "read.log").write_text(LOGS["read"])
+        yield Call("digested", "Read", {"file_path": str(host.project / "read.log")})
+        overwrite = {"file_path": str(host.project / "read.log"), "content": "gone\n"}
         yield Call("write", "Write", overwrite)
-        yield Call("after_write", "Bash", {"command": "wc -c < paged.log"})
+        yield Call("after_write", "Bash", {"command": "wc -c < read.log"})
         yield Call("write_again", "Write", overwrite)
 
     return host.converse("Look around.", *OPTIONS, main=main())
@@ -161,14 +165,15 @@ def test_a_call_that_loads_runs_or_leaves_the_session_still_needs_permission(run
 
 def test_a_write_over_a_file_seen_only_as_a_digest_is_stopped_once(run):
     assert run["write"].failed and "seen only a digest" in run["write"].text
-    assert int(run["after_write"].text) == len(LOGS["paged"])
+    assert int(run["after_write"].text) == len(LOGS["read"])
     assert not run["write_again"].failed
-    assert (run.host.project / "paged.log").read_text() == "gone\n"
+    assert (run.host.project / "read.log").read_text() == "gone\n"
 
 
 def test_status_knows_what_the_host_would_have_shown(run, bare):
     status = json.loads(run.host.rlm("status", "--session", run.session, "--json"))
     shown = [result.size for result in map(bare.script.results.get, bare.script.results.keys() - WHOLE)]
+    shown.append(bare["read"].size)
     assert status["captures"] == len(shown)
     assert status["would_have_shown_bytes"] == pytest.approx(sum(shown), rel=0.02)
 
