@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from rlm.models.custom import FunctionModel
     from rlm.models.protocol import Message, Model, Reply, Request, Tokens
     from rlm.runs.events import Event
-    from rlm.runs.results import Audit, Citation, Coverage, Estimate, RunResult, Usage
+    from rlm.runs.results import Audit, Citation, Coverage, Estimate, RunResult, SavedFile, Share, Unchecked, Usage
     from rlm.server.app import run_server
     from rlm.version import __version__ as __version__
     from rlm.world.load.sources import Text
@@ -33,12 +33,15 @@ __all__ = [
     "RunError",
     "RunResult",
     "SandboxError",
+    "SavedFile",
     "Session",
+    "Share",
     "Skipped",
     "SpanRef",
     "StoreError",
     "Text",
     "Tokens",
+    "Unchecked",
     "Usage",
     "UsageError",
     "World",
@@ -58,7 +61,17 @@ _HOMES = {
     "models.custom": ("FunctionModel",),
     "models.protocol": ("Message", "Model", "Reply", "Request", "Tokens"),
     "runs.events": ("Event",),
-    "runs.results": ("Audit", "Citation", "Coverage", "Estimate", "RunResult", "Usage"),
+    "runs.results": (
+        "Audit",
+        "Citation",
+        "Coverage",
+        "Estimate",
+        "RunResult",
+        "SavedFile",
+        "Share",
+        "Unchecked",
+        "Usage",
+    ),
     "server.app": ("run_server",),
     "version": ("__version__",),
     "world.load.sources": ("Text",),

@@ -69,7 +69,7 @@ def _field(entry: str) -> tuple[str, dict[str, Any]]:
     return name, field | ({"description": about} if about else {})
 
 
-def refuse_would_be_schema(schema: Mapping[str, Any]) -> None:
+def refuse_would_be_schema(schema: Mapping[str, Any], option: str = "--fields ") -> None:
     """Refuses `{"party": "string"}` and its like. It is a valid JSON Schema, but one that checks nothing."""
     unknown = {name: value for name, value in schema.items() if name not in _CONSTRAINTS | _ANNOTATIONS}
     if not schema or (_CONSTRAINTS & schema.keys() and not any(map(_names_a_type, unknown.values()))):
@@ -78,7 +78,7 @@ def refuse_would_be_schema(schema: Mapping[str, Any]) -> None:
         return
     fields = ", ".join(f"{name} {_type_of(value)}".removesuffix(" str") for name, value in schema.items())
     raise UsageError(
-        f"The schema lists fields, which JSON Schema would ignore. Write --fields {shlex.quote(fields)}, "
+        f"The schema lists fields, which JSON Schema would ignore. Write {option}{shlex.quote(fields)}, "
         'or put them under {"type": "object", "properties": {...}}.'
     )
 

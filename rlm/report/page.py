@@ -49,7 +49,7 @@ def render(store: Store, reference: str) -> str:
     titles = {each.citation.n: f"{names.place(each.citation)}: {each.quote}" for each in passages}
     saved = list(saved_files(store, row.session, row.id))
     anchors = {file.name: f"file-{number}" for number, file in enumerate(saved, 1)}
-    style, script = _asset("page.css"), _asset("page.js")
+    style, script = _asset("page.css"), _asset("page.js") + _asset("records.js")
     return (
         _environment(names)
         .get_template("page.html")
@@ -57,7 +57,7 @@ def render(store: Store, reference: str) -> str:
             run=run,
             running=running,
             folder=names.folder,
-            answer=answer.prepare(run, RunSpec.model_validate_json(row.setup).map),
+            answer=answer.prepare(store, run, RunSpec.model_validate_json(row.setup).map),
             passages=passages,
             files=saved,
             html=Html(titles, anchors),

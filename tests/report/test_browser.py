@@ -7,7 +7,7 @@ import rlm
 from rlm.store import runs
 from tests.report.browser import CHROMIUM, chromium
 from tests.report.scenes import HOSTILE, crowd, family, page
-from tests.scripts import root
+from tests.scripts import mapping, root
 
 pytestmark = pytest.mark.slow
 
@@ -187,3 +187,30 @@ def test_a_csv_and_a_chart_are_on_disk_and_in_the_report(provider, visit, width)
     tab.click(".answer a.marker")
     assert tab.is_visible("#citation-1 mark") and 0 < tab.locator("#citation-1 mark").bounding_box()["y"] < 800
     assert tab.evaluate("[document.documentElement.scrollWidth, window.hacked]") == [width, None]
+
+
+@pytest.mark.parametrize("width", [1200, 390])
+def test_a_maps_rows_can_be_picked_and_searched_though_they_went_to_a_file_from_the_cache(
+    visit, provider, tmp_path, width
+):
+    labels = {2500: HOSTILE, 2600: "nonsense"}
+    provider.script = mapping(lambda text: labels.get(int(text.split()[1]), "usual"))
+    for _ in range(2):
+        items = (f"ticket {n} {'x' * 200 if n < 2 else ''}" for n in range(3000))
+        rlm.map("Which?", items=items, labels=["usual", HOSTILE], out=tmp_path / "o.parquet", pack=200)
+    tab = visit(page(), viewport={"width": width, "height": 800})
+
+    def shown():
+        return [" ".join(text.split()) for text in tab.locator("#answer .records tbody tr:visible").all_inner_texts()]
+
+    tab.select_option("#record-label", index=2)
+    assert shown() == [f"items:2501 ticket 2500 {HOSTILE}"]
+    tab.select_option("#record-label", "failed")
+    assert [row[:29] for row in shown()] == ["items:2601 ticket 2600 failed"]
+    tab.select_option("#record-label", index=1)
+    assert tab.inner_text("#record-count") == "2,000 of 2,998 rows are on this page"
+    tab.fill("#record-search", "TICKET 1999 usual")
+    assert shown() == ["items:1999 ticket 1998 usual", "items:2000 ticket 1999 usual"]
+    tab.fill("#record-search", "")
+    assert tab.evaluate("document.documentElement.scrollWidth") <= width
+    assert tab.evaluate("(box => box.scrollWidth <= box.clientWidth)(document.querySelector('#answer .scroll'))")

@@ -83,8 +83,8 @@ def test_a_map_shows_its_counts_audit_failures_and_first_records(provider, tmp_p
     markup = page()
 
     answer = words(markup, "answer")
-    assert "good 209 100%" in answer and "5 of 5 items" in answer and "the first 200 of 210" in answer
-    assert "fine 199" in answer and "fine 200" not in answer and not re.search("hunter2x|private", markup)
+    assert "good 209 100%" in answer and "5 of 5 items" in answer and "Records 210" in answer
+    assert "fine 209" in answer and not re.search("hunter2x|private", markup)
     assert re.search(r"no result 1 of 210 .* t\.csv:207 body: odd 205", words(markup, "failures"))
     assert 'id="turns"' not in markup
 

@@ -10,7 +10,7 @@ from rlm.engine.context import ROOT, RunContext
 from rlm.engine.fanout import Batch, fan_out
 from rlm.models.protocol import TIERS, Message, Request, Tier
 from rlm.plans.repl.citing import FirstEditionCiting
-from rlm.plans.repl.operators import map_values
+from rlm.plans.repl.operators import Maps
 from rlm.plans.repl.review import Review
 from rlm.repl import CallError, Count, HostFunction, Noted, host_function, host_functions
 from rlm.runs.excerpts import as_text
@@ -28,6 +28,7 @@ class AgentFunctions:
         self._levels = run.budget.limits.max_depth - depth
         self._spawn = spawn
         self._review = review
+        self._maps = Maps(run, agent)
         self._corpus = CorpusFunctions(lambda: run.corpus, run.journal.reads.add)
 
     def table(self) -> dict[str, HostFunction]:
@@ -74,12 +75,16 @@ class AgentFunctions:
         self,
         items: list[Any],
         instruction: str,
-        labels: list[str] | None = None,
-        schema: dict[str, Any] | None = None,
+        labels: list[str] | dict[str, str] | None = None,
+        schema: dict[str, Any] | str | None = None,
         model: str | None = None,
+        cite: bool = False,
+        each: bool = False,
+        multi: bool = False,
     ) -> Any:
         tier = self._checked([], model or "bulk")
-        return self._noted(await map_values(self._run, self._agent, tier, items, instruction, labels, schema))
+        task = self._maps.task(instruction, labels, schema, cite=cite, each=each, multi=multi)
+        return self._noted(await self._maps.over(items, task, tier))
 
     @host_function(free_time=True)
     async def rlm_query(self, prompt: str, model: str | None = None, context: Any = None) -> Any:

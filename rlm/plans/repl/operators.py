@@ -1,5 +1,7 @@
 """`llm_map`: the map, for an agent's code."""
 
+import asyncio
+import math
 from typing import Any
 
 from rlm.engine.context import ROOT, RunContext
@@ -7,40 +9,95 @@ from rlm.engine.fanout import Batch
 from rlm.errors import UsageError
 from rlm.models.protocol import Tier
 from rlm.operators.apply import apply
+from rlm.operators.estimate import estimate
+from rlm.operators.extraction import Extraction
+from rlm.operators.fields import fields_schema, refuse_would_be_schema
 from rlm.operators.instruction import Instruction
 from rlm.operators.items import Item, value_text
 from rlm.operators.labels import checked_labels
 from rlm.operators.mapper import Outcome
 from rlm.runs.journal import digest
 from rlm.runs.schema import read_schema
+from rlm.world.corpus import quiet
+
+HELD_SHARE = 0.5
+"""A map that is likely to cost more than this share of the money that is left gives its estimate first."""
 
 
-async def map_values(
-    run: RunContext,
-    agent: str,
-    tier: Tier,
-    values: list[Any],
-    instruction: str,
-    labels: list[str] | None,
-    schema: dict[str, Any] | None,
-) -> Batch:
-    if not instruction.strip() or (labels is not None and schema is not None):
-        raise UsageError("llm_map needs an instruction, and takes labels or a schema but not both.")
-    checked = None if labels is None else checked_labels(labels), None if schema is None else read_schema(schema)
-    task = Instruction(run.prompts, instruction, *checked)
-    texts = [value_text(value, ()) for value in values]
-    keys = [digest(agent, instruction, text) for text in texts]
-    batch = Batch([], {})
+class Maps:
+    """One agent's calls of `llm_map`."""
 
-    def sink(_: Item, outcome: Outcome) -> None:
-        run.counter.end(keys[len(batch.values)], outcome.error)
-        if outcome.error:
-            batch.failures[len(batch.values)] = outcome.error
-        batch.values.append(outcome.result)
-        if agent == ROOT:
-            run.reporter.progress("Items", len(batch.values), len(values))
+    def __init__(self, run: RunContext, agent: str) -> None:
+        self._run = run
+        self._agent = agent
+        self._warned: set[str] = set()
 
-    run.counter.begin(keys)
-    applied = await apply(run, task, map(Item, texts), sink, agent=agent, tier=tier)
-    applied.raise_if_broken()
-    return batch
+    def task(
+        self, instruction: str, labels: object, schema: object, *, cite: bool, each: bool, multi: bool
+    ) -> Instruction:
+        """Checks the arguments. `schema` may be fields, as in "party, days int"."""
+        if not instruction.strip() or (labels is not None and schema is not None):
+            raise UsageError("llm_map needs an instruction, and takes labels or a schema but not both.")
+        if multi and (labels is None or each):
+            raise UsageError("multi=True needs labels, and does not go with each=True.")
+        shape = None if schema is None else fields_schema(schema) if isinstance(schema, str) else read_schema(schema)
+        if shape and self._run.spec.edition > 1:
+            refuse_would_be_schema(shape, "schema=")
+        named = None if labels is None else checked_labels(labels)
+        kind = Extraction if each else Instruction
+        return kind(self._run.prompts, instruction, named, shape, cite=cite or each, multi=multi)
+
+    async def over(self, values: list[Any], task: Instruction, tier: Tier) -> Batch:
+        run, agent = self._run, self._agent
+        texts = [value_text(value, ()) for value in values]
+        keys = [digest(agent, task.instruction, text) for text in texts]
+        if run.spec.edition > 1:
+            await self._hold_if_dear(texts, task, tier, digest(keys))
+        batch = Batch([], {})
+
+        def sink(_: Item, outcome: Outcome) -> None:
+            place = len(batch.values)
+            run.counter.end(keys[place], outcome.error)
+            if outcome.error:
+                batch.failures[place] = outcome.error
+            batch.values.append(_value(task, outcome, place))
+            if agent == ROOT:
+                run.reporter.progress("Items", len(batch.values), len(values))
+
+        run.counter.begin(keys)
+        applied = await apply(run, task, map(Item, texts), sink, agent=agent, tier=tier)
+        applied.raise_if_broken()
+        return batch
+
+    async def _hold_if_dear(self, texts: list[str], task: Instruction, tier: Tier, key: str) -> None:
+        """Raises the estimate, the first time. It is journalled, as the cache and the money left will have changed."""
+        run = self._run
+
+        async def notice() -> str:
+            cap, model = run.budget.limits.max_cost, run.models[tier]
+            if cap is None:
+                return ""
+            left = cap - run.budget.spent.cost
+            found = await asyncio.to_thread(
+                estimate, run.corpus.store, task, model, map(Item, texts), None, run.spec.fresh, quiet
+            )
+            low, high = found.cost_low_usd or 0, found.cost_high_usd or 0
+            if not low or math.sqrt(low * high) <= HELD_SHARE * left:
+                return ""
+            return (
+                f"Nothing was sent. These {len(texts):,} items would cost about ${low:.3g} to ${high:.3g}, and "
+                f"${left:.3g} is left. Narrow or sample them, or make the same call again to go ahead."
+            )
+
+        if key not in self._warned and (said := await run.journal.remembered(notice, self._agent, "estimate", key)):
+            self._warned.add(key)
+            raise UsageError(said)
+
+
+def _value(task: Instruction, outcome: Outcome, place: int) -> Any:
+    """What the code gets for an item. With its evidence, a result says which item it is of."""
+    if isinstance(task, Extraction):
+        return None if outcome.error else [thing | {"item": place} for thing in outcome.result or ()]
+    if task.cite and outcome.result is not None:
+        return {"result": outcome.result, "quote": outcome.quote, "item": place}
+    return outcome.result

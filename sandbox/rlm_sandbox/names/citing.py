@@ -11,6 +11,7 @@ from rlm_sandbox.names.text import Piece
 from rlm_sandbox.values import to_json
 
 _SHOWN_CHARS = 200
+_LINE_CHARS = 1000
 
 
 class Citation(dict[str, Any]):
@@ -84,9 +85,22 @@ class Citer:
     def _cite_result(self, result: Any, item: Any) -> Any:
         """Words that a result took from its item, or else the whole item."""
         quote = result.get("quote") if isinstance(result, dict) else result
+        if isinstance(result, dict) and isinstance(quote, str) and "item" in result and not isinstance(item, Mapping):
+            return self._cite_evidence(quote, result.get("at"), item)
         if isinstance(item, Hit | Piece) and isinstance(quote, str) and " " in quote.strip() and quote in item.text:
             return self._ask("cite", quote=quote, doc=item.doc_id, start=item.start + item.text.index(quote))
         return self.cite(item)
+
+    def _cite_evidence(self, quote: str, at: int | None, item: Any) -> Any:
+        """A quote that the map has checked against its item."""
+        if isinstance(item, str):
+            # A line says better than a few of its words where it is from.
+            return self.cite(item if "\n" not in item.strip() and len(item) <= _LINE_CHARS else quote)
+        if not hasattr(item, "doc_id"):
+            return self.cite(quote)
+        offset = at if at is not None else max(0, item.text.find(quote))
+        start = offset + (item.start if isinstance(item, Hit | Piece) else 0)
+        return self._ask("cite", quote=quote, doc=item.doc_id, start=start)
 
     def _ask(self, function: str, **arguments: Any) -> Any:
         fields = self._host.call(function, **arguments)

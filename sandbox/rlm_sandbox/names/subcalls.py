@@ -34,21 +34,38 @@ class Subcalls:
         items: Iterable[Any],
         instruction: str,
         labels: Iterable[str] | None = None,
-        schema: dict[str, Any] | None = None,
+        schema: dict[str, Any] | str | None = None,
         model: str | None = "bulk",
+        *,
+        cite: bool = False,
+        each: bool = False,
+        multi: bool = False,
     ) -> list[Any]:
-        """One instruction over every item, answered in order. A failed item is None."""
-        labels = None if labels is None else list(_many(labels, "labels"))
+        """One instruction over every item, answered in order. A failed item is None.
+
+        With `cite`, a result comes as {"result", "quote", "item"}. With `each`, an item gives a list of those.
+        """
+        labels = labels if labels is None or isinstance(labels, dict) else list(_many(labels, "labels"))
         task = {
             "instruction": to_json(instruction),
             "labels": to_json(labels),
             "schema": to_json(schema),
             "model": model,
+            "cite": bool(cite),
+            "each": bool(each),
+            "multi": bool(multi),
         }
         items, results = list(_many(items, "items")), []
         for page in _pages(to_json(item, as_text=True) for item in items):
             results += self._host.call("llm_map", items=page, **task)
-        self.maps.append((items, list(results)))
+        if not (cite or each):
+            self.maps.append((items, list(results)))
+            return results
+        found = [(at, one) for at, result in enumerate(results) if result for one in (result if each else [result])]
+        for at, one in found:
+            # The host counted within a page.
+            one["item"] = at
+        self.maps.append(([items[at] for at, _ in found], [one for _, one in found]))
         return results
 
     def rlm_query(self, prompt: Any, model: str | None = None, *, context: Any = None) -> Any:

@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+import rlm
 from tests.plans.map.analyst import analyst, write_book
 
 LABELS = ["--labels", "billing,auth,other"]
@@ -47,8 +48,5 @@ def test_a_killed_map_resumes_to_the_same_output(cli, provider, tmp_path, job, o
     whole = json.loads(cli(*arguments, "--fresh", "--out", f"whole{out}", "--json").stdout)
     assert resumed["status"] == "complete"
     assert all(resumed[name] == whole[name] for name in ("counts", "labels", "shares", "records", "coverage"))
-    rows = [
-        json.loads(cli("sql", f"select * from {name[: name.index('.')]}", name, "--json").stdout)
-        for name in (out, f"whole{out}")
-    ]
-    assert rows[0]["rows"] == rows[1]["rows"] != []
+    frames = [rlm.resume(each["run_id"]).to_frame() for each in (resumed, whole)]
+    assert len(frames[0]) == whole["records"] and frames[0].equals(frames[1])
