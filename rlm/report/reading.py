@@ -15,6 +15,7 @@ from rlm.store.documents import Document
 CELLS = 300
 MOST_DOCUMENTS = 200
 _WIDENING = 3
+"""The most cells that are painted beyond what was read, so that a few small ranges can be seen."""
 # In the order in which they are painted.
 USES = ("scanned", "loaded", "mapped", "found", "cited")
 
@@ -24,8 +25,7 @@ Spans = dict[str, list[list[int]]]
 class Band(NamedTuple):
     use: str
     start: int
-    width: float
-    """In cells: as much of each as was read."""
+    width: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,12 +99,17 @@ def _bands(use: str, ranges: list[list[int]], chars: int) -> list[Band]:
         low, high = start * CELLS, end * CELLS
         for cell in range(low // chars, min(CELLS, -(-high // chars))):
             filled[cell] += min(high, (cell + 1) * chars) - max(low, cell * chars)
+    # A cell that is partly read passes its share on, so that the paint is as much as was read, and a little more.
+    extra = _WIDENING / max(1, sum(map(bool, filled)))
     bands: list[Band] = []
+    owed = 0.5
     for cell, amount in enumerate(filled):
-        if amount and bands and bands[-1].start + bands[-1].width == cell:
-            bands[-1] = bands[-1]._replace(width=bands[-1].width + amount / chars)
-        elif amount:
-            bands.append(Band(use, cell, amount / chars))
-    # A few small ranges are widened to be seen. Many share the same allowance, so that the paint stays true.
-    least = min(1, _WIDENING / max(1, len(bands)))
-    return [band._replace(width=round(max(band.width, least), 3)) for band in bands]
+        owed += min(1, amount / chars + extra) if amount else 0
+        if owed < 1:
+            continue
+        owed -= 1
+        if bands and bands[-1].start + bands[-1].width == cell:
+            bands[-1] = bands[-1]._replace(width=bands[-1].width + 1)
+        else:
+            bands.append(Band(use, cell, 1))
+    return bands

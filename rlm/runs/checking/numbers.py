@@ -38,6 +38,11 @@ _UNITS = {
         "days?": (24, 86400),
     }.items()
 }
+# A log is full of digits that count nothing, and would bear out any small number: minutes, seconds and names.
+_NO_AMOUNTS = re.compile(
+    r"(?<=\d):[0-5]\d:[0-5]\d(?:[.,]\d+)?|\b0x\w+"
+    r"|(?<=[A-Za-z])(?!(?<=[vV])\d+\.)\d{1,2}(?![\d.,])|\b(?=[a-f]*\d+[a-f])[0-9a-f]{7,}\b"
+)
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _WORDS = {word: value for value, word in enumerate([*_SMALL.split(), "seventeen", "eighteen", "nineteen"])}
 _TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
@@ -96,7 +101,7 @@ class Numbers:
         self._spellings: set[str] = set()
         found: set[float] = set()
         for text in texts:
-            for match in FIGURE.finditer(text):
+            for match in FIGURE.finditer(_NO_AMOUNTS.sub(" ", text)):
                 digits = match["digits"]
                 # In a row of CSV, 12,345 is two numbers. And version 3.11.4 is a 3.11.
                 parts = [digits, *re.split(r"[^\d.]", digits)]
