@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from rlm.errors import StoreError
-from rlm.store import files, leases, purging, text_files
+from rlm.store import files, leases, text_files
 from rlm.store.database import Store
 
 CHECKPOINT_BYTES = 64 * 1024
@@ -147,7 +147,7 @@ def _stage_file(store: Store, head: str, blocks: Iterator[bytes]) -> Staged:
     except BaseException:
         # Gives back the space of what was appended.
         with suppress(StoreError):
-            purging.trim_files(store)
+            text_files.trim(store)
         raise
     return _staged(measure, Written(head, measure.tail, measure.checkpoints, path))
 

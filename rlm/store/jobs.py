@@ -36,6 +36,11 @@ def is_running(store: Store, run_id: str) -> bool:
         return files.is_locked(runs.lock_path(store, run_id))
 
 
+def any_loading(store: Store) -> bool:
+    with store.explaining():
+        return any(subject.startswith(("load-", "start-", "eval-")) for subject in store.leases.held())
+
+
 def user_of(store: Store, session_id: str, seqs: Collection[int] | None = None) -> str | None:
     """The job that uses these documents or, without them, anything of the session, as the subject of a sentence."""
     # Leases first: a run takes its lock before it gives up its lease.

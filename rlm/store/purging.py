@@ -4,7 +4,7 @@ import os
 import sqlite3
 
 from rlm.errors import StoreError
-from rlm.store import deleting, files, text_files
+from rlm.store import deleting, files, jobs, text_files
 from rlm.store.database import Store, valid_text
 
 _UNUSED = "NOT EXISTS (SELECT 1 FROM documents WHERE blob = blobs.id)"
@@ -18,9 +18,14 @@ _HASH_CHARS = 64
 def purge_unused(store: Store) -> None:
     """Raises StoreError if another program keeps some of that text on the disk."""
     deleted = deleting.delete_rows(store, "blobs", _UNUSED, (), _hand_on_bodies)
-    held = trim_files(store)
-    for path, digest in caches(store) if deleted else ():
-        if not store.row("SELECT 1 FROM blobs WHERE hash = ?", (valid_text(digest),)):
+    held = text_files.trim(store)
+    loading = jobs.any_loading(store)
+    for path, digest in caches(store):
+        if is_scan(path):
+            # Nothing says which document a page came from, so any may be the deleted one's.
+            if deleted and not loading:
+                files.remove_tree(path)
+        elif not store.row("SELECT 1 FROM blobs WHERE hash = ?", (valid_text(digest),)):
             files.remove_tree(path)
     store.scrub()
     if held:
@@ -30,49 +35,15 @@ def purge_unused(store: Store) -> None:
         )
 
 
-def trim_files(store: Store) -> list[str]:
-    """Cuts files back to their longest text, and removes those with none. Returns those that could not be removed."""
-    with store.transaction():
-        # Before their rows, for which that makes room. A row whose file has gone is continued by no load.
-        empty = [text_files.path_of(store, file.name) for file in _overlong(store) if not file.size]
-        held = [path for path in empty if not files.remove(path)]
-    shortened: list[int] = []
-
-    def cut_back(most: int) -> bool:
-        with store.transaction() as connection:
-            overlong = _overlong(store)[:most]
-            for file in overlong:
-                if file.size:
-                    connection.execute("UPDATE files SET size = ? WHERE id = ?", (file.size, file.id))
-                    connection.execute("DELETE FROM checkpoints WHERE file = ? AND byte > ?", (file.id, file.size))
-                    shortened.append(file.id)
-                else:
-                    connection.execute("DELETE FROM files WHERE id = ?", (file.id,))
-        return len(overlong) == most
-
-    store.in_steps(cut_back)
-    # A file is shortened only once its row has been, for good.
-    with store.transaction():
-        for file_id in shortened:
-            text_files.end_with_tail(store, file_id)
-    return held
-
-
-def _overlong(store: Store) -> list[text_files.TextFile]:
-    """The files that hold more than their texts need, and that nobody has a lease on, each with the size it needs."""
-    leased = store.leases.held()
-    rows = store.rows(
-        "SELECT id, name, (SELECT coalesce(max(size), 0) FROM extents WHERE file = id) AS needed FROM files "
-        "WHERE needed != size"
-    )
-    found = map(text_files.TextFile._make, rows)
-    return [file for file in found if not _is_leased(file.id, leased)]
-
-
 def caches(store: Store) -> list[tuple[str, str]]:
     """The path of each file or folder that was made from one text and can be made again, with that text's hash."""
     kinds = files.entries(store.path("cache"))
     return [(entry.path, cache_hash(entry.path)) for kind in kinds for entry in files.entries(kind.path)]
+
+
+def is_scan(path: str) -> bool:
+    """Whether a cache is what OCR read from a page, which is named for no stored text."""
+    return os.path.basename(os.path.dirname(path)) == "ocr"
 
 
 def cache_hash(path: str) -> str:
@@ -108,13 +79,9 @@ def sweep(store: Store, *, dry_run: bool) -> int:
                 freed += size if dry_run or files.remove(entry.path) else 0
                 continue
             file_id, needed = known[entry.name]
-            if size > needed and not _is_leased(file_id, leased):
+            if size > needed and not text_files.is_leased(file_id, leased):
                 freed += size - needed
                 if not dry_run:
                     text_files.end_with_tail(store, file_id)
         freed += int(store.row(f"SELECT total(length(body)) FROM bodies JOIN blobs ON id = blob WHERE {_UNUSED}")[0])
     return freed
-
-
-def _is_leased(file_id: int, leased: set[str]) -> bool:
-    return text_files.growing(file_id) in leased or text_files.shown(file_id) in leased

@@ -25,12 +25,14 @@ _RECORDS = {
 
 
 class Holding(NamedTuple):
+    """A document's text. A session's saved files are one more, with a negative number and no hash."""
+
     seq: int
     session: str
     current: bool
     hash: str
     size: int
-    place: int
+    place: int | str
     """The same for texts that are stored as one, which take up as much as the longest of them."""
 
 
@@ -41,14 +43,19 @@ def holdings(store: Store, session_ids: Sequence[str] | None = None) -> list[Hol
         + ("" if session_ids is None else "WHERE d.session IN (SELECT value FROM json_each(?))"),
         () if session_ids is None else (json.dumps(list(session_ids)),),
     )
-    return list(map(Holding._make, rows))
+    found = list(map(Holding._make, rows))
+    with store.explaining():
+        for number, folder in enumerate(files.entries(store.path("saved")), 1):
+            if session_ids is None or folder.name in session_ids:
+                found.append(Holding(-number, folder.name, True, "", files.tree_bytes(folder.path), folder.name))
+    return found
 
 
 class Ledger:
     """The bytes that some documents' text takes, as documents are added and taken away."""
 
     def __init__(self, held: Iterable[Holding] = ()) -> None:
-        self._sizes: defaultdict[int, Counter[int]] = defaultdict(Counter)
+        self._sizes: defaultdict[int | str, Counter[int]] = defaultdict(Counter)
         self.bytes = 0
         self.add(held)
 
@@ -60,11 +67,11 @@ class Ledger:
         """Returns how much is freed."""
         return -self._change(held, -1)
 
-    def longest(self, place: int) -> int:
+    def longest(self, place: int | str) -> int:
         return max(self._sizes[place], default=0)
 
     def _change(self, held: Iterable[Holding], step: int) -> int:
-        before: dict[int, int] = {}
+        before: dict[int | str, int] = {}
         for holding in held:
             if holding.place not in before:
                 before[holding.place] = self.longest(holding.place)
@@ -78,7 +85,7 @@ class Ledger:
 
 
 def by_session(store: Store, session_ids: Sequence[str]) -> dict[str, int]:
-    """Each one's text with all its versions, its index, caches and records. What two sessions share counts for both."""
+    """Each one's text in all versions, index, caches, files and records. What two sessions share counts for both."""
     held: dict[str, list[Holding]] = {session_id: [] for session_id in session_ids}
     for holding in holdings(store, session_ids):
         held[holding.session].append(holding)

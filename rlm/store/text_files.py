@@ -174,3 +174,46 @@ def holds_exactly(text: Extent) -> bool:
     with open(text.path, "rb") as file:
         file.seek(text.size)
         return os.fstat(file.fileno()).st_size == text.size + len(tail) and file.read() == tail
+
+
+def trim(store: Store) -> list[str]:
+    """Cuts files back to their longest text, and removes those with none. Returns those that could not be removed."""
+    with store.transaction():
+        # Before their rows, for which that makes room. A row whose file has gone is continued by no load.
+        empty = [path_of(store, file.name) for file in _overlong(store) if not file.size]
+        held = [path for path in empty if not files.remove(path)]
+    shortened: list[int] = []
+
+    def cut_back(most: int) -> bool:
+        with store.transaction() as connection:
+            overlong = _overlong(store)[:most]
+            for file in overlong:
+                if file.size:
+                    connection.execute("UPDATE files SET size = ? WHERE id = ?", (file.size, file.id))
+                    connection.execute("DELETE FROM checkpoints WHERE file = ? AND byte > ?", (file.id, file.size))
+                    shortened.append(file.id)
+                else:
+                    connection.execute("DELETE FROM files WHERE id = ?", (file.id,))
+        return len(overlong) == most
+
+    store.in_steps(cut_back)
+    # A file is shortened only once its row has been, for good.
+    with store.transaction():
+        for file_id in shortened:
+            end_with_tail(store, file_id)
+    return held
+
+
+def _overlong(store: Store) -> list[TextFile]:
+    """The files that hold more than their texts need, and that nobody has a lease on, each with the size it needs."""
+    leased = store.leases.held()
+    rows = store.rows(
+        "SELECT id, name, (SELECT coalesce(max(size), 0) FROM extents WHERE file = id) AS needed FROM files "
+        "WHERE needed != size"
+    )
+    found = map(TextFile._make, rows)
+    return [file for file in found if not is_leased(file.id, leased)]
+
+
+def is_leased(file_id: int, leased: set[str]) -> bool:
+    return growing(file_id) in leased or shown(file_id) in leased

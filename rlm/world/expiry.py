@@ -55,13 +55,12 @@ def collect(
     # The hooks' own gc must not undo, every day, the indexing of a disk that is always nearly full.
     all_caches = all_caches or (not spare_recent and reserve.free_bytes(store.folder) < _FULL_BYTES)
     with store.making_room():
-        leftover = purging.sweep(store, dry_run=dry_run)
+        leftover = purging.sweep(store, dry_run=dry_run) + _sweep_session_folders(store, dry_run=dry_run)
         with store.explaining():
             plan = _Plan(store, days, max_mb * 2**20, spare_recent, all_caches)
         if not dry_run:
             _carry_out(world, plan)
             _drop_stray_hook_state(store, plan.too_old)
-            _sweep_indexes(store)
             purging.purge_unused(store)
     return Collected(
         sessions=sum(item.capture is None for item in plan.expiring),
@@ -225,16 +224,21 @@ def _carry_out(world: Workspace, plan: _Plan) -> None:
             pass
 
 
-def _sweep_indexes(store: Store) -> None:
-    """What a deletion had to leave, as a search had it open."""
-    # Listed before the sessions are, so that a new session's index is not taken for a stray.
-    names = [folder.name for folder in Path(store.path("indexes")).glob("*")]
-    kept = {row.id for row in sessions.every(store)}
-    for name in names:
-        if name in kept:
-            Index(store, name).sweep()
-        else:
-            Index(store, name).remove()
+def _sweep_session_folders(store: Store, *, dry_run: bool) -> int:
+    """Removes what a deletion left, as it was killed or a search had the index open. Returns the bytes."""
+    with store.explaining():
+        # Listed before the sessions are, so that a new session's folder is not taken for a stray.
+        indexes, saved = files.entries(store.path("indexes")), files.entries(store.path("saved"))
+        kept = {row.id for row in sessions.every(store)}
+        strays = [folder.path for folder in (*indexes, *saved) if folder.name not in kept]
+        size = sum(map(files.tree_bytes, strays))
+        if dry_run:
+            return size
+        for path in strays:
+            files.remove_tree(path)
+        for folder in indexes:
+            Index(store, folder.name).sweep()
+        return size - sum(map(files.tree_bytes, strays))
 
 
 def _drop_stray_hook_state(store: Store, cutoff: float) -> None:

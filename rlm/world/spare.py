@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from rlm.store import files, purging
+from rlm.store import files, jobs, purging
 from rlm.store.database import Store
 from rlm.store.sessions import SessionRow
 from rlm.store.sizes import Holding
@@ -31,15 +31,14 @@ def caches(store: Store, held: Sequence[Holding], idle: Sequence[SessionRow]) ->
     busy_places = {holding.place for holding in held if holding.session not in idle_ids}
     current = {holding.hash: holding.place for holding in held if holding.current}
     current_places, places = set(current.values()), {holding.hash: holding.place for holding in held}
-    found, served = [], set()
+    found, served, loading = [], set(), jobs.any_loading(store)
     for used_at, path, digest in sorted(_dated(purging.caches(store)), reverse=True):
         place = places.get(digest)
-        if place not in busy_places:
+        if place not in busy_places and not (loading and purging.is_scan(path)):
             kind = os.path.dirname(path), os.path.basename(path)[len(digest) :], place
             wanted = digest in current or (place in current_places and kind not in served)
             served.add(kind)
-            # One that is named for no stored text, such as a scan's pages, goes by its age.
-            found.append(Cache(used_at, files.tree_bytes(path), path, None, wanted or place is None))
+            found.append(Cache(used_at, files.tree_bytes(path), path, None, wanted or purging.is_scan(path)))
     for row in idle:
         folder = store.path("indexes", row.id)
         parts = [entry for entry in files.entries(folder) if entry.is_dir()]

@@ -8,7 +8,7 @@ import pytest
 
 import rlm
 from rlm.errors import InUse
-from rlm.store import network, runs
+from rlm.store import network, runs, saved
 from rlm.world.expiry import collect
 from rlm.world.results import SpanRef
 
@@ -91,6 +91,16 @@ def test_old_versions_go_unless_something_refers_to_them_or_they_cost_nothing(se
     assert all(session.peek(doc_id).content for doc_id in (asked, spanned, named, start, last))
     with pytest.raises(rlm.NotFoundError):
         session.peek(spare)
+
+
+def test_saved_files_count_and_go_with_their_session(world, gc):
+    world.session("named").load(rlm.Text("text"))
+    result = ask(rlm.Text("text"))
+    for session_id in (result.session_id, "deleted"):
+        saved.put(world.store, saved.folder(world.store, session_id, result.run_id), "a.csv", bytes(MB))
+    assert MB < world.sessions().sessions[0].disk_bytes < 1.1 * MB
+    assert gc().leftover_bytes == MB
+    assert gc(max_mb=0.5).sessions == 1 and not os.listdir(world.store.path("saved"))
 
 
 def test_a_running_run_keeps_its_session_and_documents(world, cli):
