@@ -101,5 +101,7 @@ def _detect(data: bytes) -> Guess:
 
     found = chardet.detect_all(data, ignore_threshold=True, prefer_superset=True, compat_names=False)
     names = [codecs.lookup(each["encoding"] or "utf-8").name for each in found]
+    # These two are known by a mark, which is then only the start of a sample and not of the file.
+    names = [name for name in names if name not in ("utf-16", "utf-32")] or ["cp1252"]
     doubtful = found[0]["confidence"] < _LEAST_CONFIDENCE
     return Guess("cp1252" if doubtful and "cp1252" in names else names[0], doubtful)

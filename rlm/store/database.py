@@ -178,14 +178,26 @@ class Store:
             try:
                 with self.explaining():
                     return self._migrate()
-            except DiskFull:
+            except DiskFull as error:
                 self._disconnect()
                 if reserve.release(self.folder, _OPENING_BYTES):
                     self._borrowed = True
-                elif self._alone:
-                    raise
-                else:
+                elif not self._alone:
                     self._alone = True
+                elif not self._drop_an_index():
+                    raise DiskFull(
+                        f"Cannot use the store at {self.folder}: the disk is full, and the store has yet to be made or "
+                        "upgraded. Free a few megabytes, or move RLM_HOME."
+                    ) from error
+
+    def _drop_an_index(self) -> bool:
+        """A store from before there was a reserve needs room for its migration. Returns whether that made any."""
+        for folder in files.entries(self.path("indexes")):
+            files.remove_tree(folder.path)
+            if not os.path.exists(folder.path):
+                self._alone = False
+                return True
+        return False
 
     def _connection(self) -> "tuple[sqlite3.Connection, threading.RLock]":
         """This thread's connection, and a lock that keeps `close` off it: cancelled work can outlive its caller."""

@@ -6,6 +6,7 @@ looks for leases in one, so at least one of the two sees the other.
 """
 
 import os
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from contextlib import contextmanager, suppress
 
 from rlm.store import files
 
+_OWNER = re.compile(r"p\d+-[0-9a-f]{8}(?=\.)")
 # Scratch files of earlier releases name no owner.
 _OWNERLESS_SECONDS = 3600
 
@@ -52,9 +54,9 @@ class Leases:
         """The scratch files and folders of processes that have ended."""
         found = []
         for entry in files.entries(self._incoming):
-            owner, named, _ = entry.name.partition(".")
+            owner = _OWNER.match(entry.name)
             with suppress(FileNotFoundError):
-                if not self._lives(owner) if named else entry.stat().st_mtime < time.time() - _OWNERLESS_SECONDS:
+                if not self._lives(owner[0]) if owner else entry.stat().st_mtime < time.time() - _OWNERLESS_SECONDS:
                     found.append(entry.path)
         return found
 

@@ -7,3 +7,10 @@ from tests.fuzz.targets import TARGETS
 def test_the_seeds_are_parsed_to_their_end(name):
     for variant, data in TARGETS[name].seeds():
         TARGETS[name].parse(variant, data)
+
+
+def test_a_byte_order_mark_that_shows_only_once_controls_are_dropped_is_none(session, tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"plain\n\xff\xfe\xe9t\xe9\n" + b"\x00\xfe\xff")
+    (tmp_path / "b.txt").write_bytes(b"\x00\xfe\xff")
+    result = session.load([tmp_path / "a.txt", tmp_path / "b.txt"])
+    assert session.peek(result.loaded[0].doc_id).content.startswith("plain\n") and len(result.loaded) == 2

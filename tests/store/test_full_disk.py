@@ -1,10 +1,13 @@
 import json
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from rlm.store.migrations import MIGRATIONS
 from tests.forked import parent_process, run_forked
 from tests.small_disk import fill, mounting
 
@@ -76,6 +79,20 @@ def test_reading_works_with_no_space_left(disk, cli, with_reserve):
     ]:
         disk.fill()
         assert expected in cli(*arguments).stdout
+
+
+def test_a_store_from_before_the_reserve_gives_up_an_index_to_be_upgraded(disk, cli, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "world.db")) as older:
+        older.executescript(f"PRAGMA journal_mode=WAL; {''.join(MIGRATIONS[:7])} PRAGMA user_version=7;")
+    (store := disk.inside / "home" / "world").mkdir(parents=True)
+    shutil.copy(tmp_path / "world.db", store)
+    (store / "indexes" / "s1").mkdir(parents=True)
+    disk.fill()
+    assert "Free a few megabytes" in cli("sessions", status=1).stderr
+    disk.fill(leaving=2**20)
+    (store / "indexes" / "s1").mkdir()
+    fill(store / "indexes" / "s1" / "terms")
+    assert "no sessions" in cli("sessions").stderr
 
 
 def test_deleting_works_with_no_space_left_however_much_there_is_to_delete(disk, cli, tmp_path):
