@@ -8,13 +8,14 @@ shortest input for each place that raised or was slow, and the run goes on. The 
 
 import importlib
 import pkgutil
+import random
 import signal
 import subprocess
 import sys
 import traceback
 from pathlib import Path
 
-SLOW_SECONDS = 3
+SLOW_SECONDS = 2
 PACKAGES = ("rlm.ingest", "rlm.digest", "rlm.sql.logs")
 
 
@@ -50,12 +51,23 @@ def fuzz(name, seconds, folder):
         if slow:
             record(folder, data, "Slow()", slow.pop())
 
+    def mutate(data, most, seed):
+        """Now and then a few bytes are repeated to the full length, which is what shows up quadratic time."""
+        chance = random.Random(seed)
+        if len(data) < 2 or chance.random() > 0.01:
+            return atheris.Mutate(data, min(most, 2 * len(data) + 64))
+        start = chance.randrange(1, len(data))
+        piece = data[start : start + chance.choice([1, 1, 2, 3, 5, 12])]
+        return (data[:start] + piece * ((most - len(data)) // len(piece)) + data[start:])[:most]
+
     (inputs := folder / "inputs").mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(TARGETS[name].encoded_seeds()):
         (inputs / f"seed-{number}").write_bytes(seed)
     signal.signal(signal.SIGVTALRM, interrupt)
     options = [f"-max_total_time={seconds}", f"-max_len={MOST_BYTES}", "-rss_limit_mb=900", "-len_control=0"]
-    atheris.Setup([sys.argv[0], str(inputs), *options, f"-artifact_prefix={folder}/finding-"], attempt)
+    atheris.Setup(
+        [sys.argv[0], str(inputs), *options, f"-artifact_prefix={folder}/finding-"], attempt, custom_mutator=mutate
+    )
     atheris.Fuzz()
 
 
