@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from rlm.errors import UsageError
 from rlm.ingest.names import comparable
 from rlm.runs.checking import dates
 from rlm.runs.checking.claims import MARKER, PLACE, Claim, claims, leaves, marked
@@ -18,7 +17,7 @@ from rlm.runs.checking.typed import GAP, Literals
 from rlm.runs.quotes import QuoteFinder, forgiving_pattern
 from rlm.runs.reads import Reads
 from rlm.runs.results import Citation, Unchecked
-from rlm.search.patterns import Pattern
+from rlm.search.patterns import Pattern, TooSlow
 from rlm.store.documents import Document
 from rlm.world.corpus import Corpus
 
@@ -88,6 +87,7 @@ class Checker:
         self._hits = reads.hits()
         self._citations = {cited.n: cited for cited in citations}
         self._files = files
+        self._named: dict[str, list[Document]] = {}
         self._evidence = evidence
         cited = [f"{each.quote}\n{each.line} {each.location or ''}" for each in citations if each.n in evidence.cited]
         self._shown = "\n".join([evidence.question, *evidence.seen, *cited, *files])
@@ -121,11 +121,14 @@ class Checker:
         if claim.form in ("quote", "place") and any(claim.text in reply for reply in self._evidence.relayed):
             written = True
         if claim.form == "place":
-            return self._place(claim, text, written)
+            return self._place(claim, others, written)
         if not written:
             return None
         if claim.form == "quote":
-            return self._quote(claim, text)
+            try:
+                return self._quote(claim, text)
+            except TooSlow:
+                return Doubt("quote", claim.text, "it took too long to search for. Quote less")
         if claim.form == "marker":
             return self._marker(claim, text)
         return self._number(claim, text, others)
@@ -156,13 +159,13 @@ class Checker:
             return None
         return Doubt("marker", claim.text, "no citation has this number")
 
-    def _place(self, claim: Claim, text: str, written: bool) -> Doubt | None:
+    def _place(self, claim: Claim, others: list[Claim], written: bool) -> Doubt | None:
         match = PLACE.fullmatch(claim.text)
         assert match is not None
         first, last = int(match["first"]), int(match["last"] or match["first"])
         documents = self._documents(match["path"])
         fitting = [document for document in documents if 1 <= first <= last <= document.lines]
-        if fitting and (not written or any(self._was_seen(document, first, text) for document in fitting)):
+        if fitting and (not written or any(self._was_seen(document, first, others) for document in fitting)):
             return None
         # The corpus may itself speak of a place, as a stack trace does, or of a host and its port.
         if not (written or documents) or self._in_corpus(rf"{re.escape(claim.text)}(?:$|[^0-9])"):
@@ -175,14 +178,14 @@ class Checker:
             return None
         return Doubt("place", claim.text, "there is no such document")
 
-    def _was_seen(self, document: Document, line: int, answer: str) -> bool:
+    def _was_seen(self, document: Document, line: int, others: list[Claim]) -> bool:
         text = self._corpus.text(document)
         start, end = text.line_start(line), text.line_start(line + 1)
         cited = [[each.start, each.end] for each in self._citations.values() if each.doc_id == document.id]
         if any(low < end and start < high for low, high in (*cited, *self._hits.get(document.seq, ()))):
             return True
         words = _flat(text.read(start, min(end, start + 120)))
-        quotes = (forgiving_pattern(claim.text) for claim in claims(answer) if claim.form == "quote")
+        quotes = (forgiving_pattern(claim.text) for claim in others if claim.form == "quote")
         passage = text.read(start, min(end, start + 2**16))
         return (
             (len(words) > 3 and words in _flat(self._shown))
@@ -227,11 +230,13 @@ class Checker:
 
     def _documents(self, path: str) -> list[Document]:
         """Those that a path may stand for. What is left of a name with spaces in it is its last word."""
-        with suppress(UsageError):
-            return [self._corpus.document(path)]
-        name = comparable(re.sub(r"\A(?:\.+[/\\])+", "", path))
-        ends = (f"/{name}", f" {name}")
-        return [each for each in self._corpus.documents if comparable(f"/{each.source}").endswith(ends)]
+        name = comparable(re.sub(r"\A(?:\.+[/\\])+", "", path)).lstrip("/")
+        if name not in self._named:
+            ends = (f"/{name}", f" {name}")
+            self._named[name] = [
+                each for each in self._corpus.documents if comparable(f"/{each.source}").endswith(ends)
+            ]
+        return self._named[name]
 
     @cached_property
     def _numbers(self) -> Numbers:

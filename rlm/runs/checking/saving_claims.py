@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Iterator
 
 _SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S))+")
-_FILE = re.compile(r"[\w./-]*\w\.(?:csv|tsv|xlsx|jsonl?|parquet|md|txt|html|pdf|png|svg|jpe?g|gif|zip)\b(?!:\d)")
+_KINDS = "csv|tsv|xlsx|jsonl?|parquet|md|txt|html|pdf|png|svg|jpe?g|gif|zip"
+_FILE = re.compile(rf"(?<![\w./-])[\w./-]*\w\.(?:{_KINDS})\b(?!:\d)")
 _I_SAVED = re.compile(r"\b(?:I|[Ww]e)(?:['’]ve| have)?(?: also| now)? (?:saved|exported|attached)\b(?: [\w-]+){0,2}")
 _IS_SAVED = re.compile(
     r"\b(?:table|chart|plot|report|results?|CSV) (?:is|are|has been|have been) (?:saved|exported|attached)\b"

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 GAP = "\ufffc"
 """Stands in a typed text for a value that code fills in."""
 
+_LARGEST = 1e100
 _ANSWERING = ("FINAL", "SUBMIT", "FINAL_VAR")
 _FIELD = re.compile(r"\{[\w.\[\]]*(?:![rsa])?(?::[^{}\s]*)?\}|%(?:\(\w+\))?[-+#0]*\d*(?:\.\d+)?[sdrfg]")
 # A number that goes into one of these comes out as it was.
@@ -100,7 +101,7 @@ class Code:
                     found.texts.append(_FIELD.sub(GAP, text))
                 case ast.Constant(int(number) | float(number)) if not isinstance(number, bool):
                     # A variable that starts at 0 or 1 and ends there has most likely been worked on.
-                    if intact and not (held and number in (0, 1)):
+                    if intact and number < _LARGEST and not (held and number in (0, 1)):
                         found.numbers.append(number)
                 case ast.Name(name):
                     kept = intact and name not in self._counters
