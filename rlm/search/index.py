@@ -1,6 +1,7 @@
 """Keeps a session's index in step with its documents. The index is a cache, and rebuilds itself."""
 
 import errno
+import os
 import shutil
 import sys
 from collections.abc import Callable, Collection, Iterator
@@ -43,6 +44,9 @@ class Index:
 
     def snapshot(self) -> tuple[Manifest, list[tantivy.Searcher]]:
         """A searcher for each shard. They hold at least what the manifest says."""
+        # `rlm gc` goes by when an index was last used.
+        with suppress(OSError):
+            os.utime(self._folder)
         while True:
             manifest = self.manifest()
             with self.guarded(manifest):

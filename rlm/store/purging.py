@@ -1,10 +1,13 @@
-"""Takes text that no document holds any longer off the disk, with the caches that were made from it."""
+"""Deletes documents, and takes text that none holds any longer off the disk, with the caches made from it."""
 
+import json
 import os
 import sqlite3
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from rlm.errors import StoreError
-from rlm.store import deleting, files, jobs, text_files
+from rlm.errors import DiskFull, StoreError
+from rlm.store import deleting, documents, files, jobs, sessions, text_files
 from rlm.store.database import Store, valid_text
 
 _UNUSED = "NOT EXISTS (SELECT 1 FROM documents WHERE blob = blobs.id)"
@@ -12,7 +15,31 @@ _NEEDED = (
     "SELECT name, id, (SELECT coalesce(max(blobs.size), 0) FROM extents JOIN blobs ON blobs.id = blob "
     f"WHERE file = files.id AND NOT {_UNUSED}) FROM files"
 )
+_ONLY_THEIRS = (
+    "SELECT id, name FROM files WHERE NOT EXISTS (SELECT 1 FROM extents JOIN documents USING (blob) "
+    "WHERE file = files.id AND (session != ?1 OR (?2 IS NOT NULL AND seq NOT IN (SELECT value FROM json_each(?2)))))"
+)
 _HASH_CHARS = 64
+
+
+def delete(store: Store, session_id: str, seqs: Sequence[int] | None, check: Callable[[], None]) -> None:
+    """Deletes these documents of a session or, with None, the session. `check` may raise to refuse."""
+    rows = (
+        partial(sessions.delete, store, session_id)
+        if seqs is None
+        else partial(documents.delete, store, session_id, seqs)
+    )
+    try:
+        rows(check)
+    except DiskFull:
+        # Even the reserve is gone, so the files that only these documents need must go before their rows.
+        with store.transaction():
+            check()
+            leased = store.leases.held()
+            for file_id, name in store.rows(_ONLY_THEIRS, (session_id, None if seqs is None else json.dumps(seqs))):
+                if not text_files.is_leased(file_id, leased):
+                    files.remove(text_files.path_of(store, name))
+        rows(check)
 
 
 def purge_unused(store: Store) -> None:
@@ -52,10 +79,11 @@ def cache_hash(path: str) -> str:
 
 def _hand_on_bodies(connection: sqlite3.Connection) -> None:
     """Where a body that is about to go holds earlier versions too, the longest of them takes it over."""
+    # Blobs may go in several transactions, and between two of them a load may take up one that has lost its base.
+    connection.execute(f"DELETE FROM blobs WHERE id IN (SELECT blob FROM bodies WHERE base IS NOT NULL) AND {_UNUSED}")
     heirs = connection.execute(
         "SELECT base, blob, max(size) FROM bodies JOIN blobs ON id = blob "
-        f"WHERE base IS NOT NULL AND NOT {_UNUSED} "
-        "AND NOT EXISTS (SELECT 1 FROM documents d WHERE d.blob = base) GROUP BY base"
+        "WHERE base IS NOT NULL AND NOT EXISTS (SELECT 1 FROM documents d WHERE d.blob = base) GROUP BY base"
     )
     for base, heir, size in heirs.fetchall():
         (body,) = connection.execute("SELECT body FROM bodies WHERE blob = ?", (base,)).fetchone()

@@ -29,7 +29,7 @@ def top_up(folder: str, database_bytes: int, *, eagerly: bool = False) -> None:
         held = files.tree_bytes(path)
         if held > wanted:
             os.truncate(path, wanted)
-        elif held < wanted and (eagerly or free_bytes(folder) > 4 * wanted):
+        elif held < wanted and (eagerly or free_bytes(folder) > 2 * wanted + _LEAST_BYTES):
             with open(path, "ab", buffering=0) as file:
                 # Zeros would take no space on a disk that compresses.
                 file.write(os.urandom(wanted - held))

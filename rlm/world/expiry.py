@@ -215,7 +215,7 @@ def _carry_out(world: Workspace, plan: _Plan) -> None:
                 world.delete_session(session_id, check)
                 continue
             versions = [holding.seq for holding in plan.versions.get(session_id, ())]
-            documents.delete(store, session_id, [*versions, *captures[session_id]], check)
+            purging.delete(store, session_id, [*versions, *captures[session_id]], check)
             if captures[session_id]:
                 Index(store, session_id).purge(captures[session_id])
         except InUse:

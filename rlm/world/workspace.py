@@ -111,7 +111,7 @@ class Workspace:
         index = Index(self.store, document.session)
         # Before, which makes room on a full disk, and after, as a search may have built it again.
         index.purge([document.seq])
-        documents.delete(self.store, document.session, [document.seq], check)
+        purging.delete(self.store, document.session, [document.seq], check)
         index.purge([document.seq])
         return Deleted(kind="document", id=document.id, documents=1)
 
@@ -146,7 +146,7 @@ class Workspace:
         index = Index(self.store, session_id)
         # Before, which makes room on a full disk, and after, as a search may have built it again.
         index.clear()
-        sessions.delete(self.store, session_id, check)
+        purging.delete(self.store, session_id, None, check)
         index.remove()
         shutil.rmtree(saved.folder(self.store, session_id), ignore_errors=True)
         runs.remove_locks(self.store, run_ids)

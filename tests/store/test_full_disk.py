@@ -107,6 +107,15 @@ def test_deleting_works_with_no_space_left_however_much_there_is_to_delete(disk,
     assert disk.free > len(LOG)
 
 
+def test_with_even_the_reserve_gone_a_deletion_makes_room_from_its_own_text(disk, cli):
+    cli("load", "app.log", "-s", "kept")
+    cli("load", "-", "-s", "gone", input=LOG.upper().encode())
+    (disk.inside / "home/world/reserve").unlink()
+    disk.fill()
+    cli("delete", "gone")
+    assert "line 5 served" in cli("search", "e 5 ", "-s", "kept", "--method", "literal").stdout
+
+
 def test_a_load_that_fills_the_disk_can_be_deleted_or_finished(disk, cli, tmp_path):
     cli("load", "app.log", "-s", "s")
     (tmp_path / "app.log").write_text(LOG * 5)
