@@ -7,7 +7,7 @@ _PRINTERS = ("cat", "head", "tail", "sed", "nl", "bat", "less", "more", "type", 
 _PASSING = (*_PRINTERS, "tee", "select-object", "out-string")
 _READERS = (
     *("grep", "egrep", "fgrep", "zgrep", "rg", "ag", "ack", "findstr", "select-string", "sls", "zcat", "tac"),
-    *("jq", "yq", "awk", "cut", "sort", "uniq", "column", "comm", "xxd", "od", "strings", "man"),
+    *("diff", "sdiff", "jq", "yq", "awk", "cut", "sort", "uniq", "column", "comm", "xxd", "od", "strings", "man"),
     *("ls", "dir", "find", "fd", "tree", "du", "ps", "get-childitem", "sqlite3", "psql", "mysql", "duckdb"),
 )
 _WRAPPERS = ("sudo", "time", "xargs", "command", "env", "do", "then", "else", "{", "!")

@@ -8,7 +8,7 @@ from rlm.digest.masking import mask
 from rlm.digest.page import cut, size, without_c1
 
 # How much a line is needed, most first. It is the first part of its rank, and the second orders lines of one need.
-OUTCOME, FIRST_FAILURE, NAME, EVIDENCE, OTHER, DETAIL, REPEATED, NEEDLESS = range(8)
+OUTCOME, FIRST_FAILURE, NAME, EVIDENCE, TROUBLE, OTHER, DETAIL, REPEATED, NEEDLESS = range(9)
 
 _LONG_GAP = 5
 

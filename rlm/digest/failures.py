@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
 
-from rlm.digest.excerpts import DETAIL, EVIDENCE, FIRST_FAILURE, NAME, NEEDLESS, OTHER, OUTCOME, Line, rank_all
+from rlm.digest.excerpts import DETAIL, EVIDENCE, FIRST_FAILURE, NAME, NEEDLESS, OTHER, OUTCOME, TROUBLE, Line, rank_all
 from rlm.digest.page import clip
 from rlm.digest.routine import LIBRARY
 
@@ -21,8 +21,8 @@ _OPENING = re.compile(
 )
 _CRASH = re.compile(
     r"Segmentation fault|core dumped|\bSIG(?:SEGV|ABRT|KILL|BUS|ILL)\b|SEGFAULT|^Fatal Python error|^panic: |\bKilled\b"
-    r"|^fatal (?:runtime )?error|FATAL ERROR|overflowed its stack|\bcrashed\b|suite failed to run|INTERNALERROR"
-    r"|AddressSanitizer|OutOfMemoryError|^Bail out!|^terminate called"
+    r"|^fatal (?:runtime )?error|\b(?:FATAL|CRITICAL)\b|overflowed its stack|\bcrashed\b|suite failed to run"
+    r"|INTERNALERROR|AddressSanitizer|OutOfMemoryError|^Bail out!|^terminate called"
 )
 _TALLY = re.compile(
     r"=* ?\d+ (?:passed|failed|errors?|skipped)\b.* in \d| *Test(?:s| Suites| Files):? +\d|test result: "
@@ -93,19 +93,19 @@ class _Ranking:
         self.count = 0
         self._seen: set[str] = set()
         self._forms: dict[str, tuple[Line, list[Line]]] = {}
-        """The first failure with this evidence, numbers aside."""
+        """The first failure with each form of evidence."""
         self._alike: Counter[str] = Counter()
 
     def add(self, opening: Line, body: list[Line], *, whole: bool) -> None:
         self.count += 1
-        opening.rank = NAME if self.count <= _LEADING_NAMES else EVIDENCE, opening.index
+        opening.rank = NAME if self.count <= _LEADING_NAMES else TROUBLE, opening.index
         rank_all(_library_frames(body), NEEDLESS, 0)
         own = [line for line in body if line.rank is None and line.text]
         if not own:
             return
         context = _source_lines(own)
         evidence = [line for line in own if line not in context and _EVIDENCE.match(line.text)]
-        form = _without_numbers(evidence or own)
+        form = _form([line for line in evidence if not line.text.lstrip().startswith(">")] or own)
         is_new = self._forms.setdefault(form, (opening, own))[0] is opening
         self._alike[form] += 1
         if not is_new and not whole and self._shorten(opening, body, own, form):
@@ -117,7 +117,7 @@ class _Ranking:
             else:
                 line.rank = DETAIL if is_new else NEEDLESS, opening.index
         self._seen.update(line.text for line in own)
-        # A failure that differs from an earlier one only in its numbers waits for those that are new.
+        # A failure that differs from an earlier one only in its values waits for those that are new.
         rank_all(evidence, EVIDENCE if is_new else OTHER, opening.index)
         if is_new:
             self._promote(opening, own, evidence or own)
@@ -147,6 +147,11 @@ class _Ranking:
         rank_all(leading, FIRST_FAILURE if len(self._forms) <= _LEADING_FAILURES else EVIDENCE, opening.index)
         if len(self._forms) == 1 and sum(len(line.text) for line in own) <= _WHOLE_CHARS:
             rank_all((line for line in own if line not in leading), EVIDENCE, opening.index)
+
+
+def _form(lines: list[Line]) -> str:
+    """What they say, without their numbers and quoted values."""
+    return re.sub(r"""\w*\d\w*|(?<!\w)'[^'\n]*'|"[^"\n]*"(?!:)""", "", "\n".join(line.text for line in lines))
 
 
 def _without_numbers(lines: list[Line]) -> str:

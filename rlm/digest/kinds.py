@@ -52,7 +52,7 @@ _LISTED = (
 )
 _CLOCK = r"(?<![\d.])\d\d?:\d\d?:\d\d?(?!\d)"
 _CODE_LINE = (
-    r"[ \t#/*'\"}]|<\D|.*[;,{\\]\s*(?:(?:#|//|/\*).*)?$|[\w.\[\]]+ *= |(?:def|class|import|from|const|typedef) "
+    r"[ \t#*'\"}]|/[/*]|<\D|.*[;,{\\]\s*(?:(?:#|//|/\*).*)?$|[\w.\[\]]+ *= |(?:def|class|import|from|const|typedef) "
 )
 _LINES = 300
 

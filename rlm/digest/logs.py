@@ -28,8 +28,8 @@ def digest(source: Source, kind: str, budget: int, evidence_bytes: int) -> str:
         run.rank()
     wide = max(budget, evidence_bytes)
     if run and kind != "log" and (run.failed or run.needs() < wide):
-        # What fits whole has its severe lines in their places.
-        source.severe = source.severe if run.needs() >= wide or run.unread else None
+        # A run ranks the severe lines among those that it has held.
+        source.severe = source.severe if run.unread else None
         page = Page(kind, source, wide)
         return page.close(run.write(page, page.room))
     groups = grouping.groups()

@@ -8,12 +8,15 @@ from rlm.digest.excerpts import NEEDLESS, REPEATED, Line, rank_all
 from rlm.digest.grouping import is_severe, patterns
 
 _LOGGED = re.compile(
-    r"(?!E  | +[-+] )"  # Not the values of a failed comparison.
-    r".{0,48}?(?:\d\d:\d\d:\d\d|\b(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR)\b|\"(?:level|severity)\" ?:|\d\.\d{3,9}s?\])"
+    r"(?!E  | +[-+] |[<>] )"  # Not the values of a comparison.
+    r"(?:.{0,64}?\b(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR)\b|\{.*\"(?:level|severity)\" ?:"
+    # A time with only figures after it is more likely a row of results.
+    r"|.{0,48}?(?:\d\d:\d\d:\d\d|\d\.\d{3,9}s?\])(?:\.\d{3}|.*(?: HTTP/\d|(?: [A-Za-z]{2,}:?(?= |$).*?){3})))"
 )
 _NUMBER = re.compile(r"(?<![\d.])\d{1,15}(?:\.\d{1,9})?(?!\d)")
 _LEAST_REPEATS = 10
 _SEVERE_KEPT = 20
+_TREND_LINES = 10
 _FEW_VALUES = 4
 _MOST_COMPARED = 2000
 
@@ -22,7 +25,7 @@ def drop_logged_repeats(lines: list[Line]) -> int:
     """Ranks as needless the log lines that others stand for, and says how many they are."""
     dropped = 0
     for pattern, group in _common([line for line in lines if _LOGGED.match(line.text)]):
-        kept = {*group[: _SEVERE_KEPT if is_severe(pattern) else 1], group[-1], *_unusual(group)}
+        kept = {*group[: _SEVERE_KEPT if is_severe(pattern) else 1], group[-1], *_unusual(group), *_trend(group)}
         if len(kept) < len(group):
             rank_all((line for line in group if line not in kept), NEEDLESS, 0)
             group[0].note = f"{len(group):,} lines have this pattern, each with its own numbers; {len(kept)} are shown"
@@ -33,8 +36,17 @@ def drop_logged_repeats(lines: list[Line]) -> int:
 def put_repeats_last(lines: list[Line]) -> None:
     """Outside a log, lines that differ only in their numbers are likely to be results, so they stay if they fit."""
     for _, group in _common(lines):
-        for line in group[1:-1]:
-            line.rank = REPEATED, line.index
+        rank_all(group[1:-1], REPEATED, len(group))
+
+
+def rarest_first(lines: list[Line]) -> list[Line]:
+    """By how many begin with the same word, as the lines that one tool prints for each failing test do."""
+    openings = Counter(_opening(line) for line in lines)
+    return sorted(lines, key=lambda line: openings[_opening(line)])
+
+
+def _opening(line: Line) -> str:
+    return re.split(r"[\s:]", line.text.lstrip(), maxsplit=1)[0]
 
 
 def _common(lines: list[Line]) -> list[tuple[str, list[Line]]]:
@@ -42,6 +54,13 @@ def _common(lines: list[Line]) -> list[tuple[str, list[Line]]]:
     for line, pattern in zip(lines, patterns([line.text for line in lines]), strict=False):
         groups.setdefault(pattern, []).append(line)
     return [(pattern, group) for pattern, group in groups.items() if len(group) >= _LEAST_REPEATS]
+
+
+def _trend(group: list[Line]) -> list[Line]:
+    """Lines with a decimal among their values may be measurements, so some are kept from all along the way."""
+    return (
+        group[:: len(group) // _TREND_LINES + 1] if re.search(r"[A-Za-z][ =:]+\d+\.\d+(?![.\d])", group[0].text) else []
+    )
 
 
 def _unusual(group: list[Line]) -> Iterator[Line]:

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Container
 
 from rlm.digest import diagnostics
-from rlm.digest.excerpts import DETAIL, EVIDENCE, NEEDLESS, OTHER, OUTCOME, Line, excerpt
+from rlm.digest.excerpts import DETAIL, NEEDLESS, OTHER, OUTCOME, TROUBLE, Line, excerpt
 from rlm.digest.failures import rank_failures
 from rlm.digest.page import Page, counted
-from rlm.digest.repeats import drop_logged_repeats, put_repeats_last
+from rlm.digest.repeats import drop_logged_repeats, put_repeats_last, rarest_first
 from rlm.digest.routine import PASSING, PROGRESS
 
 _HEAD_CHARS = 2_000_000
@@ -97,12 +97,12 @@ class Run:
         """Where they cannot all be shown, the later ones come first, as a run ends with its summary."""
         rest = [line for line in self._lines if line.rank is None and line.text]
         last = rest[-_LAST_LINES:]
-        troubled = [line for line in rest if _TROUBLE.search(line.text)]
         put_repeats_last(rest)
+        troubled = [line for line in rest if line.rank is None and _TROUBLE.search(line.text)]
         for line in rest:
             line.rank = line.rank or (OTHER, -line.index)
-        for line in troubled:
-            line.rank = min(line.rank or (NEEDLESS, 0), (EVIDENCE, line.index))
+        for order, line in enumerate(rarest_first(troubled), -len(troubled)):
+            line.rank = TROUBLE, order
         for line in last:
             line.rank = OUTCOME, len(self._lines)
         above = (NEEDLESS, 0)

@@ -118,3 +118,8 @@ def test_folded_grep_output_unfolds_to_what_it_was():
 )
 def test_a_command_tells_whether_it_reads_and_whether_it_cuts(command, reads, cutter):
     assert (asks_to_read(command), cut_by(command)) == (reads, cutter)
+
+
+def test_a_log_of_measurements_keeps_their_trend():
+    text = "".join(f"10:00:00 INFO epoch {n} loss {2 - n / 200:.3f}\n" for n in range(300))
+    assert len(re.findall("loss", trim(text, "log", "python train.py", 5000))) == 11
