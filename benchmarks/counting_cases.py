@@ -171,3 +171,55 @@ def _banking(path: Path) -> Cases:
             ),
         },
     )
+
+
+def tuning(examples: Path, folder: Path) -> list[Cases]:
+    """Written after the others, about the project's own examples."""
+    tickets = read(examples / "tickets.csv")
+    teams = {"email": "Ash", "chat": "Oak", "phone": "Ash"}
+    desks = _write(
+        folder / "desks.csv", [{"channel": name, "team": team} for name, team in (teams | {"post": "Yew"}).items()]
+    )
+    hours = [int(row["hours_to_close"]) for row in tickets if row["priority"] == "high" and row["hours_to_close"]]
+    api, payments = (
+        [line for line in (examples / "logs" / name).read_text().splitlines() if line.startswith("2026")]
+        for name in ("api.log", "payments.log")
+    )
+    errors = [line for line in api + payments if " ERROR " in line]
+    return [
+        Cases(
+            [examples / "logs"],
+            {
+                "How many errors did the payments service log?": sum(" ERROR " in line for line in payments),
+                "How many times did someone get their password wrong?": sum("wrong password" in line for line in api),
+                "Count the errors in each file.": {
+                    "api": sum(" ERROR " in line for line in api),
+                    "payments": sum(" ERROR " in line for line in payments),
+                },
+                "How many errors came after 09:30?": sum(line[11:19] > "09:30:00" for line in errors),
+                "What share of the api log is errors, in percent?": 100
+                * sum(" ERROR " in line for line in api)
+                / len(api),
+                "In which hour were the most entries written?": commonest(int(line[11:13]) for line in api + payments),
+                "How many warnings were logged on 12 March 2026?": sum(" WARN " in line for line in api + payments),
+                "How often was a card declined?": sum("declined" in line for line in payments),
+            },
+        ),
+        Cases(
+            [examples / "tickets.csv", desks],
+            {
+                "How many tickets are still open?": sum(row["status"] == "open" for row in tickets),
+                "How long does a high-priority ticket take to close on average?": statistics.mean(hours),
+                "How many tickets were opened in February?": sum(row["opened"] < "2026-03" for row in tickets),
+                "How many tickets talk about a parcel?": sum("parcel" in row["text"] for row in tickets),
+                "How many tickets did team Ash get?": sum(teams[row["channel"]] == "Ash" for row in tickets),
+                "Which team has the most open tickets?": commonest(
+                    teams[row["channel"]] for row in tickets if row["status"] == "open"
+                ),
+                "How many channels have had no ticket?": 1,
+                "How many hours did the email tickets take altogether?": sum(
+                    int(row["hours_to_close"] or 0) for row in tickets if row["channel"] == "email"
+                ),
+            },
+        ),
+    ]

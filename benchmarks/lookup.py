@@ -1,6 +1,8 @@
-"""Plants facts in Moby-Dick, asks about them with the lookup plan, and scores it beside two no-model baselines.
+"""Asks questions with no key, through `rlm.run`, and scores the answers.
 
-python -m benchmarks.lookup [--cases tuning|held-out] [--model local:REPO]... [--no-model] [--misses]
+python -m benchmarks.lookup [squad] [manual] [planted] [--tuning] [--misses] [--home FOLDER]
+
+The `manual` to tune on is npm's: give its docs/content folder as --npm.
 """
 
 import argparse
@@ -8,31 +10,21 @@ import os
 import random
 import re
 import statistics
-import sys
 import tempfile
 import textwrap
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections import Counter
 from pathlib import Path
 
 import rlm
+from benchmarks import lookup_sets
+from benchmarks.harness import CHECKOUT, announce
 from benchmarks.lookup_cases import HELD_OUT, TUNING, Case
-from rlm.plans.lookup.extractive import PASSAGES, rank_statements
-from rlm.plans.lookup.plan import NOT_FOUND
-from rlm.plans.lookup.question import read_question
-from rlm.plans.lookup.support import ENOUGH
-from rlm.world.corpus import Corpus
-from rlm.world.workspace import Workspace
+from benchmarks.lookup_sets import Question, QuestionSet
+from rlm.plans.lookup.finding import NOT_FOUND
 
-BOOK = Path(os.environ.get("RLM_TEST_DATA", Path(__file__).parents[2] / "shared/data")) / "books/moby-dick.txt"
-
-
-@dataclass(frozen=True)
-class Outcome:
-    answer: str
-    line: int | None
+DATA = Path(os.environ.get("RLM_TEST_DATA", CHECKOUT.parent / "shared/data"))
+BOOK = DATA / "books/moby-dick.txt"
 
 
 def plant(book: str, cases: list[Case], seed: int = 0) -> str:
@@ -54,66 +46,64 @@ def plant(book: str, cases: list[Case], seed: int = 0) -> str:
     return "\n\n".join(paragraphs)
 
 
-def is_right(case: Case, outcome: Outcome, text: str) -> bool:
-    if not case.fact:
-        return outcome == Outcome(NOT_FOUND, None)
-    place = re.search(r"\s+".join(map(re.escape, case.fact.split())), text)
-    assert place
-    return case.answer.lower() in outcome.answer.lower() and outcome.line == text.count("\n", 0, place.start()) + 1
+def planted(folder: Path, cases: list[Case]) -> QuestionSet:
+    folder.mkdir(exist_ok=True)
+    (folder / BOOK.name).write_text(plant(BOOK.read_text("utf-8-sig"), cases), "utf-8")
+    questions = [Question(case.question, re.escape(case.answer) if case.fact else None) for case in cases]
+    return QuestionSet("Facts planted in Moby-Dick", folder, questions)
 
 
-def ask_model(model: str, path: Path, question: str) -> Outcome:
-    result = rlm.run(question, [path], plan="lookup", model=model)
-    return Outcome(str(result.answer), result.citations[0].line if result.citations else None)
+def holds(question: Question, text: str) -> bool:
+    return bool(question.right and re.search(question.right, " ".join(text.split()), re.IGNORECASE))
 
 
-def best_sentence(corpus: Corpus, text: str, least: float, asked: str) -> Outcome:
-    question = read_question(asked)
-    ranked = rank_statements(corpus, question, corpus.search(question.text, PASSAGES).hits)
-    if not ranked or ranked[0].support.score < least:
-        return Outcome(NOT_FOUND, None)
-    best = ranked[0]
-    return Outcome(best.text, text.count("\n", 0, best.statement.start) + 1)
-
-
-def report(name: str, ask: Callable[[str], Outcome], cases: list[Case], text: str, misses: bool) -> None:
-    began = time.perf_counter()
-    results = [(case, outcome, is_right(case, outcome, text)) for case in cases for outcome in [ask(case.question)]]
-    print(f"\n{name}: {(time.perf_counter() - began) / len(cases):.2f} s a question")
-    for kind in dict.fromkeys(case.kind for case in cases):
-        group = [(outcome, right) for case, outcome, right in results if case.kind == kind]
-        wrong = sum(not right and outcome.answer != NOT_FOUND for outcome, right in group)
-        print(f"  {kind:14}{sum(right for _, right in group):3} of {len(group):2} right, {wrong} answered wrongly")
-    words = [len(outcome.answer.split()) for case, outcome, right in results if right and case.fact]
-    print(f"  median words in a right answer: {statistics.median(words or [0]):g}", flush=True)
-    for case, outcome, right in results:
-        if misses and not right:
-            print(f"    {case.question} -> {outcome.answer[:200]} (line {outcome.line})")
+def measure(asked: QuestionSet, home: Path, misses: bool) -> None:
+    with rlm.World(home) as world:
+        session = world.session(asked.name)
+        session.load([asked.folder])
+        while session.search("a first search").vector_coverage != 1:
+            time.sleep(2)
+    counts: Counter[str] = Counter()
+    words, began = [], time.process_time()
+    for question in asked.questions:
+        result = rlm.run(question.text, session=asked.name, model="local", home=home)
+        outcome = "refused" if result.answer == NOT_FOUND else "right" if holds(question, result.answer) else "wrong"
+        counts[outcome if question.right else f"absent, {outcome}"] += 1
+        if outcome == "right":
+            words.append(len(result.answer.split()))
+            counts["right in the first passage given"] += holds(question, result.citations[0].quote)
+        if misses and outcome != ("right" if question.right else "refused"):
+            print(f"  {question.text} -> {' '.join(result.answer.split())[:300]}", flush=True)
+    answerable = sum(bool(question.right) for question in asked.questions)
+    print(f"{asked.name}: {answerable} questions with an answer, {len(asked.questions) - answerable} without")
+    print("".join(f"  {name}: {count}\n" for name, count in sorted(counts.items())), end="")
+    print(f"  median words in a right answer: {statistics.median(words or [0]):g}")
+    print(f"  CPU seconds a question: {(time.process_time() - began) / len(asked.questions):.1f}\n", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", choices=["tuning", "held-out"], default="held-out")
-    parser.add_argument("--model", action="append", help="may be repeated; the default is local")
-    parser.add_argument("--no-model", action="store_true", help="run only the baselines")
-    parser.add_argument("--misses", action="store_true", help="print each wrong answer")
+    parser.add_argument("sets", nargs="*", default=["squad", "manual", "planted"])
+    parser.add_argument("--tuning", action="store_true", help="ask the questions that the thresholds were set on")
+    parser.add_argument("--npm", type=Path)
+    parser.add_argument("--misses", action="store_true", help="print each answer that is not right")
+    parser.add_argument("--home", type=Path, help="keep the converted models and the vectors here")
     options = parser.parse_args()
-    if not BOOK.is_file():
-        sys.exit(f"No {BOOK}. Set RLM_TEST_DATA to a folder that holds books/moby-dick.txt (Project Gutenberg 2701).")
-    cases = TUNING if options.cases == "tuning" else HELD_OUT
-    text = plant(BOOK.read_text("utf-8-sig"), cases)
+    announce()
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["RLM_HOME"] = scratch
-        path = Path(scratch, "moby-dick.txt")
-        path.write_text(text, "utf-8")
-        with Workspace() as world:
-            session = world.session("baseline")
-            session.load([path])
-            best = partial(best_sentence, session.corpus(), text)
-            report("No model: the best sentence", partial(best, 0), cases, text, False)
-            report("No model: the best sentence, if good enough", partial(best, ENOUGH), cases, text, options.misses)
-        for model in [] if options.no_model else options.model or ["local"]:
-            report(model, partial(ask_model, model, path), cases, text, options.misses)
+        home = options.home or Path(scratch)
+        home.mkdir(exist_ok=True)
+        for name in options.sets:
+            folder = home / f"{name}-text"
+            if name == "squad":
+                asked = lookup_sets.squad(DATA, folder, tuning=options.tuning)
+            elif name == "planted":
+                asked = planted(folder, TUNING if options.tuning else HELD_OUT)
+            elif options.tuning:
+                asked = QuestionSet("npm's manual", options.npm, lookup_sets.written("npm.txt"))
+            else:
+                asked = lookup_sets.click(folder)
+            measure(asked, home, options.misses)
 
 
 if __name__ == "__main__":

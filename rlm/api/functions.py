@@ -69,7 +69,7 @@ def run(
         session: A `Session`, or the name of one, to ask about. Any sources are added to it.
         schema: What the answer must fit. With a pydantic class, the answer is an instance of it. Also a JSON Schema,
             as a dict or a file.
-        plan: How to answer, such as "repl", "scan" or "lookup". The default suits the root model.
+        plan: How to answer, such as "repl", "scan", "lookup" or "sql". The default suits the root model.
         continue_from: The id of a run to follow up on, or "last".
         tools: Your own functions, by name, for the model's code to call. They run outside the sandbox.
         out_dir: A folder to copy the run's saved files to. No file that is there is overwritten.

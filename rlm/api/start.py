@@ -1,5 +1,6 @@
 """The one launcher: options, spec, corpus, the plan's own checks, and then the run. Also resumes a run."""
 
+import asyncio
 import math
 import os
 from concurrent.futures import Executor
@@ -15,6 +16,7 @@ from rlm.engine.tools import describe_tools
 from rlm.errors import UsageError
 from rlm.models.catalog import restore_models
 from rlm.plans.base import Proposal
+from rlm.plans.choosing import choose_plan, has_a_choice
 from rlm.runs.excerpts import as_text, head_and_tail
 from rlm.runs.files import delivered, kept_files
 from rlm.runs.results import Estimate, RunResult
@@ -48,12 +50,17 @@ async def start(options: StartOptions, executor: Executor | None = None) -> RunR
             map=options.map_spec(),
         )
         spec.place(options.cluster, options.batch)
-        resources = await equip(world.settings, spec, models, options, reporter, executor)
+        # What can be checked before the sources are loaded is, unless the plan depends on them.
+        undecided = not options.plan and has_a_choice(models["root"])
+        resources = None if undecided else await equip(world.settings, spec, models, options, reporter, executor)
 
         if options.items is None:
             corpus = await load_sources(world, options, session, before, spec, reporter.progress, starting)
         else:
             corpus = await store_items(world, options.items, executor, reporter.progress, starting)
+        if resources is None:
+            spec.plan = await asyncio.to_thread(choose_plan, options.asked, corpus, world.settings)
+            resources = await equip(world.settings, spec, models, options, reporter, executor)
         proposal = Proposal(options.asked, spec, corpus, models, resources.prompts, options.dry_run)
         estimate = await resources.plan.prepare(proposal)
         if options.dry_run:

@@ -9,6 +9,7 @@ from rlm.runs.excerpts import as_text
 from rlm.runs.results import Citation, RunResult
 
 _QUOTE_CHARS = 400
+_QUERY_CHARS = 2000
 _LISTED = 20
 
 
@@ -20,11 +21,15 @@ def print_answer(result: RunResult, *, alone: bool = False) -> None:
         print_markdown(inert(result.answer), result.unchecked)
     elif result.answer is not None or result.status == "complete":
         say(json.dumps(result.answer, ensure_ascii=False, indent=2) if alone else as_text(result.answer, indent=2))
+    write, stream = (tell, sys.stderr) if alone else (say, sys.stdout)
+    if result.closest:
+        write("\nThe closest passages, none of which was judged to answer:")
+        for passage in result.closest:
+            write(f"  {_described(passage)}")
     if not result.citations:
         return
     from rlm.runs.citations import named_by
 
-    write, stream = (tell, sys.stderr) if alone else (say, sys.stdout)
     has_markers = bool(named_by(result.answer, result.citations))
     write("")
     for cited in result.citations:
@@ -37,7 +42,7 @@ def print_answer(result: RunResult, *, alone: bool = False) -> None:
 
 def _described(cited: Citation) -> str:
     if cited.query:
-        return f"query: {one_line(cited.query, _QUOTE_CHARS)}"
+        return f"query: {one_line(cited.query, _QUERY_CHARS)}"
     return f"{place(cited.source, cited.line, cited.location)}: {one_line(cited.quote, _QUOTE_CHARS)}"
 
 

@@ -25,7 +25,7 @@ def run(
     sources: o.Sources = None,
     session: o.AskedSession = None,
     plan: Annotated[
-        str | None, Option(help=f"One of: {', '.join(plan_names('run'))}. Default: repl, or lookup for a local model.")
+        str | None, Option(help=f"One of: {', '.join(plan_names('run'))}. Default: repl, or locally lookup or sql.")
     ] = None,
     schema: Annotated[str | None, Option(metavar="FILE", help="A JSON Schema that the answer must fit.")] = None,
     continue_from: Annotated[

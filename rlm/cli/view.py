@@ -73,7 +73,7 @@ def _opening(event: events.Started) -> str:
     models = names.pop() if len(names) == 1 else ", ".join(f"{tier} {name}" for tier, name in event.models.items())
     caps = [] if event.max_cost is None else [_exact(event.max_cost)]
     caps += [f"{event.max_total_tokens:,} tokens"] if event.max_total_tokens else []
-    return f"rlm: {models}; plan {event.plan}; cap {' and '.join(caps)}"
+    return f"rlm: {models or 'small local judges'}; plan {event.plan}; cap {' and '.join(caps)}"
 
 
 def _exact(cap: float) -> str:

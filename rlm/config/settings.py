@@ -10,6 +10,8 @@ from rlm.config.defaults import HOOK_DEFAULTS, PEEK_CHARS, RESPONSE_CHARS
 from rlm.config.home import config_file, home_dir
 from rlm.errors import UsageError, did_you_mean
 
+DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+
 _IGNORED = ("database_path", "blob_dir", "index_dir")
 
 
@@ -94,7 +96,7 @@ class RetentionSettings(Section):
 class SearchSettings(Section):
     method: Literal["hybrid", "bm25"] = "hybrid"
     """For a ranked search that names none."""
-    encoder: str = Field(default="Xenova/all-MiniLM-L6-v2", min_length=1)
+    encoder: str = Field(default=DEFAULT_ENCODER, min_length=1)
     vector_mb: float = Field(default=20, ge=0)
     """The most text of a session that gets a vector index."""
 

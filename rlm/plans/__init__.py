@@ -20,6 +20,7 @@ PLANS = {
     "repl": Entry("rlm.plans.repl.plan"),
     "scan": Entry("rlm.plans.scan"),
     "lookup": Entry("rlm.plans.lookup.plan"),
+    "sql": Entry("rlm.plans.sql.plan"),
     "direct": Entry("rlm.plans.direct", ("eval",)),
     "map": Entry("rlm.plans.map.plan", ("map",)),
 }

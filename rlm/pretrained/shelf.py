@@ -15,9 +15,8 @@ from rlm.errors import NotFoundError, RLMError, UsageError
 from rlm.pretrained import Progress
 from rlm.pretrained.network import CONFIG, GRAPH, TOKENIZER, Network
 
-_GRAPHS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "model.onnx")
+_GRAPHS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "model.onnx", "onnx/model.onnx")
 _CHECKPOINT = "model.safetensors"
-_FULL_GRAPH = "onnx/model.onnx"
 _POOLING = "1_Pooling/config.json"
 
 _Fetch = Callable[[str], Path]
@@ -35,7 +34,7 @@ def open_network(name: str, folder: Path, progress: Progress) -> Network:
             return _opened(kept)
         shutil.rmtree(kept, ignore_errors=True)
     if is_path:
-        names = (*_GRAPHS, _CHECKPOINT, _FULL_GRAPH, _POOLING, CONFIG, TOKENIZER)
+        names = (*_GRAPHS, _CHECKPOINT, _POOLING, CONFIG, TOKENIZER)
         _keep(name, [file for file in names if (given / file).is_file()], given.joinpath, kept, progress)
     else:
         from rlm.pretrained import hub
@@ -79,7 +78,7 @@ def _keep(name: str, files: Collection[str], fetch: _Fetch, kept: Path, progress
 
 
 def _assemble(name: str, files: Collection[str], fetch: _Fetch, made: Path, progress: Progress) -> None:
-    from rlm.pretrained import bert
+    from rlm.pretrained import conversion
 
     def read_json(file: str) -> dict[str, object]:
         path = fetch(file)
@@ -89,17 +88,17 @@ def _assemble(name: str, files: Collection[str], fetch: _Fetch, made: Path, prog
     config = read_json(CONFIG) | (read_json(_POOLING) if _POOLING in files else {})
     (made / CONFIG).write_text(json.dumps(config), "ascii")
     (made / TOKENIZER).write_text(json.dumps(read_json(TOKENIZER)), "ascii")
-    choices = (*_GRAPHS, _CHECKPOINT, _FULL_GRAPH) if bert.can_convert(config) else (*_GRAPHS, _FULL_GRAPH)
+    choices = (_CHECKPOINT, *_GRAPHS) if conversion.can_convert(config) else _GRAPHS
     chosen = next((file for file in choices if file in files), None)
     if chosen is None:
         raise UsageError(
             f"rlm cannot run {name}: it has no ONNX file, and only the safetensors of "
-            f"{', '.join(bert.ARCHITECTURES)} are converted. Name another model."
+            f"{', '.join(conversion.GRAPHS)} are converted. Name another model."
         )
     weights = fetch(chosen)
     progress(f"Preparing {name}", 0, None)
     with _readable(weights, name):
-        graph = bert.to_onnx(config, weights) if chosen == _CHECKPOINT else weights.read_bytes()
+        graph = conversion.to_onnx(config, weights) if chosen == _CHECKPOINT else weights.read_bytes()
     (made / GRAPH).write_bytes(graph)
     with _readable(weights, name):
         Network(made).run(["A trial."])

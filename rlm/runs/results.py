@@ -124,6 +124,8 @@ class RunResult(Result):
     warnings: list[str] = []
     skipped: list[Skipped] = []
     citations: Annotated[list[Citation], AfterValidator(_numbered)] = []
+    closest: list[Citation] = []
+    """Where a lookup says "not found", the passages that came nearest. They support nothing."""
     unchecked: list[Unchecked] = []
     files: list[SavedFile] = []
     coverage: Coverage = Coverage()

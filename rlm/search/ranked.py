@@ -1,8 +1,8 @@
 """BM25 queries over a fixed set of documents."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from tantivy import Query, Searcher
 
@@ -13,8 +13,6 @@ from rlm.search.scoring import Scoring
 from rlm.search.shards import COLUMNS, among, recorded
 from rlm.store import documents
 from rlm.store.database import Store
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,24 +101,14 @@ class RankedSearch:
 
         return self._with_view(run, progress, wait)
 
-    def frequencies(self, terms: Iterable[str], progress: Progress) -> tuple[dict[str, int], int]:
-        """How many passages hold each term, and how many passages there are."""
-        wanted = list(terms)
-
-        def count(view: _View, built: bool) -> tuple[dict[str, int], int]:
-            holders = {term: sum(searcher.doc_freq("text", term) for searcher in view.searchers) for term in wanted}
-            return holders, sum(searcher.num_docs for searcher in view.searchers)
-
-        return self._with_view(count, progress, None)
-
-    def _with_view(self, work: Callable[[_View, bool], T], progress: Progress, wait: IndexWait | None) -> T:
+    def _with_view(self, work: Callable[[_View, bool], Ranking], progress: Progress, wait: IndexWait | None) -> Ranking:
         try:
             return self._attempt(work, progress, wait)
         except Damaged:
             self._view = None
             return self._attempt(work, progress, wait)
 
-    def _attempt(self, work: Callable[[_View, bool], T], progress: Progress, wait: IndexWait | None) -> T:
+    def _attempt(self, work: Callable[[_View, bool], Ranking], progress: Progress, wait: IndexWait | None) -> Ranking:
         view, built = self._view or self._look(), False
         if wait and not view.complete:
             wait.background.build(self._session_id, self._seqs, wait.seconds, progress)

@@ -4,7 +4,7 @@ import bisect
 import fnmatch
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
@@ -208,9 +208,6 @@ class Corpus:
         found, ranking = self.rank(query, limit, offset, self.under(path) if path else None, self.progress)
         hits = [_passage_hit(text, passage) for text, passage in found]
         return Hits(ranking.total, hits, ranking.vector_coverage, list(ranking.warnings))
-
-    def frequencies(self, terms: Iterable[str]) -> tuple[dict[str, int], int]:
-        return self._ranked.frequencies(terms, self.progress)
 
     def grep(self, pattern: Pattern, limit: int = 100, offset: int = 0, path: str | None = None) -> Hits:
         """The matching lines."""

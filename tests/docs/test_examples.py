@@ -18,7 +18,7 @@ from tests.docs.test_pages import MANUAL
 from tests.scripts import cell, mapping
 
 # These serve until they are stopped, or need the local model, a cluster or a batch queue. Their own tests run them.
-ONLY_PARSED = re.compile(r"rlm serve|\bdocs/$|--model local|--cluster|--batch")
+ONLY_PARSED = re.compile(r"rlm serve|\b(docs|examples)/$|--model local|--cluster|--batch")
 LOG = "2026-03-01 09:00:00 INFO deploy began\n2026-03-01 09:01:00 ERROR upstream timeout\n"
 CLAUSE = "The termination notice is 30 days."
 FILES = {

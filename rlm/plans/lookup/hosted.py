@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from rlm.models.protocol import Message, Request
@@ -23,10 +24,11 @@ _MARKS = "\"'“”‘’"
 async def read(run: "RunContext") -> Finding:
     spec = run.models["root"]
     # Half of the window, at a cautious two bytes a token.
-    hits = _fitting((await run.search(run.question, _PASSAGES)).hits, spec.context_window)
-    chars = sum(len(hit.text) for hit in hits)
+    searched = await run.search(run.question, _PASSAGES)
+    hits = _fitting(searched.hits, spec.context_window)
+    searched = replace(searched, hits=hits)
     if not hits:
-        return Finding(chars)
+        return Finding(searched)
     system = run.prompts.render("lookup_system", schema=None if run.schema is None else json.dumps(run.schema))
     task = run.prompts.render("lookup_passages", question=run.question, passages=[hit.text for hit in hits])
     messages = [Message("user", task)]
@@ -36,11 +38,11 @@ async def read(run: "RunContext") -> Finding:
             raise Stopped("error", f"{spec.name} refused to answer. Reword the question, or name another model.")
         answer, quoted = _parse(reply.text)
         if answer is None or (isinstance(answer, str) and _DECLINED.fullmatch(answer.rstrip(f".{_MARKS}"))):
-            return Finding(chars)
+            return Finding(searched)
         quote = _locate(quoted, hits)
         faults = [] if run.schema is None else problems(answer, run.schema)
         if quote and not faults:
-            return Finding(chars, quote, answer)
+            return Finding(searched, [quote], answer)
         if not last:
             correction = run.prompts.render("lookup_retry", quoted=quote is not None, faults=faults)
             messages += [Message("assistant", reply.text.strip() or "(nothing)"), Message("user", correction)]
@@ -51,7 +53,7 @@ async def read(run: "RunContext") -> Finding:
             "error", f"The answer does not fit --schema: {'; '.join(faults)}. Loosen it, or name another model."
         )
     run.warn("The model's answer was dropped, because it gave no quote that is in the passages.")
-    return Finding(chars)
+    return Finding(searched)
 
 
 def _fitting(hits: Sequence["Hit"], room: int) -> list["Hit"]:

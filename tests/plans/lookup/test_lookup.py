@@ -86,3 +86,10 @@ def test_the_warning_says_how_much_was_read(look_up):
 def test_a_refusal_is_not_passed_off_as_not_found(look_up):
     result, _ = look_up(Say("No.", "refusal"))
     assert (result.status, result.answer) == ("failed", None)
+
+
+def test_the_command_lists_the_closest_passages_as_such(tmp_path, provider, cli):
+    (tmp_path / "notes.txt").write_text(NOTES, "utf-8")
+    provider.script = lambda seen: "not found"
+    lines = cli("run", "Who made the key?", "notes.txt", "--plan", "lookup").stdout.splitlines()
+    assert lines[0] == "not found" and "closest passages" in lines[2] and lines[3].startswith("  notes.txt:1: The harb")

@@ -1,31 +1,50 @@
-"""The lookup plan with the real default model."""
+"""The lookup plan with the real default models."""
 
 import pytest
 
 import rlm
-from benchmarks.lookup import BOOK, ask_model, is_right, plant
-from benchmarks.lookup_cases import HELD_OUT
+from tests.conftest import CHECKOUT
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 pytest.importorskip("xllamacpp", reason='needs the "local" extra')
 
 
 @pytest.fixture(autouse=True)
-def shared_home(tmp_path_factory, monkeypatch):
-    """One home, so that the model is converted once."""
+def shared_home(home, tmp_path_factory, monkeypatch):
+    """One home, so that the models are converted once."""
     monkeypatch.setenv("RLM_HOME", str(tmp_path_factory.getbasetemp() / "local-home"))
+    monkeypatch.delenv("RLM_SEARCH_METHOD")
 
 
-@pytest.mark.skipif(not BOOK.is_file(), reason="needs books/moby-dick.txt under RLM_TEST_DATA")
-def test_planted_facts_are_cited_and_absent_ones_are_not_found(tmp_path):
-    text = plant(BOOK.read_text("utf-8-sig"), HELD_OUT)
-    path = tmp_path / "moby-dick.txt"
-    path.write_text(text, "utf-8")
-    facts = [case for case in HELD_OUT if case.fact][::4][:10]
-    absent = [case for case in HELD_OUT if case.kind in ("unrelated", "shared words")][::6]
-    assert (len(facts), len(absent)) == (10, 5)
-    assert sum(is_right(case, ask_model("local", path, case.question), text) for case in facts) >= 8
-    assert sum(is_right(case, ask_model("local", path, case.question), text) for case in absent) >= 4
+@pytest.mark.parametrize(
+    ("question", "answer", "source"),
+    [
+        ("How long do we keep backups?", "35 days", "handbook.md"),
+        ("Who has to fix the elevator?", "goods lift", "lease.md"),
+        ("How do I undo a bad deploy?", "shipit rollback", "handbook.md"),
+        ("What does the cleaning cost?", "640 euros", "cleaning.md"),
+    ],
+)
+def test_a_question_in_other_words_is_answered_and_cited(question, answer, source):
+    result = rlm.run(question, [CHECKOUT / "examples"])
+    assert answer in result.answer and result.citations[0].source.endswith(source)
+
+
+@pytest.mark.parametrize("question", ["Who owns the warehouse next door?", "How many orders were declined?"])
+def test_what_is_absent_or_must_be_counted_is_not_found(question):
+    result = rlm.run(question, [CHECKOUT / "examples"])
+    assert (result.answer, result.citations) == ("not found", [])
+
+
+def test_a_model_that_is_named_copies_the_answer_from_the_sentence():
+    text = rlm.Text("The bridge is long. It was designed by Marta Keel in 1931.", "bridge.txt")
+    result = rlm.run("Who designed the bridge?", [text], model="local:HuggingFaceTB/SmolLM2-135M-Instruct")
+    assert "Keel" in result.answer and (result.plan, result.usage.calls) == ("lookup", 1)
+
+
+def test_the_grammar_lets_a_small_model_write_only_a_query():
+    result = rlm.run("How many tickets are there?", [CHECKOUT / "examples/tickets.csv"], plan="sql")
+    assert result.citations[0].query.startswith("SELECT") and "often wrong" in result.warnings[0]
 
 
 @pytest.mark.parametrize(

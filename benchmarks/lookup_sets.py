@@ -1,0 +1,68 @@
+"""The question sets of the lookup benchmark. Each has a part to tune on, and a part that is only measured."""
+
+import json
+import random
+import re
+import subprocess
+import sys
+import tarfile
+from dataclasses import dataclass
+from pathlib import Path
+
+_QUESTIONS = Path(__file__).parent / "questions"
+_LEFT_OUT = 3
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    right: str | None
+    """A pattern that a right answer holds, ignoring case. None where the only right answer is "not found"."""
+
+
+@dataclass(frozen=True)
+class QuestionSet:
+    name: str
+    folder: Path
+    questions: list[Question]
+
+
+def squad(data: Path, folder: Path, *, tuning: bool) -> QuestionSet:
+    """A file for each article but three. Questions about those three have no answer."""
+    articles = json.loads((data / "squad2/dev-v2.0.json").read_bytes())["data"]
+    chance = random.Random(0)
+    chance.shuffle(articles)
+    folder.mkdir(exist_ok=True)
+    present, absent = [], []
+    for number, article in enumerate(articles):
+        asked = [entry for paragraph in article["paragraphs"] for entry in paragraph["qas"] if entry["answers"]]
+        if number < _LEFT_OUT:
+            absent += [Question(entry["question"], None) for entry in asked]
+            continue
+        text = "\n\n".join(paragraph["context"] for paragraph in article["paragraphs"])
+        (folder / f"{article['title']}.txt").write_text(text + "\n", "utf-8")
+        present += [Question(entry["question"], _any_of(entry["answers"])) for entry in asked]
+    chance.shuffle(present)
+    chance.shuffle(absent)
+    return QuestionSet("SQuAD 2", folder, present[200:300] + absent[50:90] if tuning else present[:200] + absent[:50])
+
+
+def _any_of(answers: list[dict[str, str]]) -> str:
+    """As SQuAD's own scoring does, it disregards punctuation and a leading article."""
+    texts = (re.sub(r"^(?:the|an?) ", "", answer["text"], flags=re.IGNORECASE) for answer in answers)
+    return "|".join(r"\b" + r"\W+".join(words) + r"\b" for text in texts if (words := re.findall(r"\w+", text)))
+
+
+def click(folder: Path) -> QuestionSet:
+    """The manual comes with Click's source distribution, which pip fetches."""
+    fetch = ["download", "--quiet", "--no-deps", "--no-binary", "click", "--dest", str(folder), "click==8.1.8"]
+    subprocess.run([sys.executable, "-m", "pip", *fetch], check=True)
+    with tarfile.open(folder / "click-8.1.8.tar.gz") as archive:
+        archive.extractall(folder, [one for one in archive if re.search(r"/docs/[^/]+\.rst$", one.name)], filter="data")
+    return QuestionSet("Click's manual", folder / "click-8.1.8/docs", written("click.txt"))
+
+
+def written(name: str) -> list[Question]:
+    lines = (_QUESTIONS / name).read_text("utf-8").splitlines()
+    pairs = (line.partition(" => ") for line in lines if not line.startswith("#"))
+    return [Question(question, right or None) for question, _, right in pairs]

@@ -1,0 +1,150 @@
+"""Cuts passages into the pieces that could each be an answer: a few paragraphs, a row, a log line."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from rlm.ingest.names import slashed
+from rlm.world.corpus import Corpus, Hit
+
+MAX_CHARS = 800
+
+# A passage may begin far below its heading or table header, or inside an example, and end in mid-paragraph.
+_BEFORE, _AFTER = 60_000, MAX_CHARS
+_OPENING_CHARS = 3000
+_TABLES = (".csv", ".tsv")
+_RECORDS = (*_TABLES, ".jsonl", ".ndjson", ".log")
+
+_LINE = re.compile(r"[^\r\n]*\S[^\r\n]*")
+_TITLE = re.compile(r"\s*(?:---\s+title:|#+ )?[ \t]*(\w.{0,120})$", re.MULTILINE)
+_BLOCK = re.compile(r"^```.*\n(?:.*\n){0,200}?```|^[ \t]*\S.*(?:\n(?!```|#+ )[ \t]*\S.*)*", re.MULTILINE)
+_HEADING = re.compile(r"#+ (.+)\s*|(.+)\n([=~^`*-])\3{3,}\r?(?:\n|$)")
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
+_SENTENCE_END = re.compile(
+    r"""(?<=\w\w[.!?])\s+(?![\sa-z])|(?<=[)"'`”’][.!?])\s+|(?<=[.!?][)"”’])\s+|(?<=[。！？])\s*"""
+)
+_ITEM = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*+•]|\d+[.)]) )")
+_BREAKS = (_ITEM, _SENTENCE_END, re.compile(r"\n"), re.compile(r"\s"))
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    doc_id: str
+    start: int
+    text: str
+    """As it is stored."""
+    subject: str
+    """Its document's name and title, and the heading above it."""
+    rank: int
+    """The place of its passage among the hits, from 0."""
+    record: str | None
+    """For a row or a log line, its text, with each value after its column's name if it has one."""
+
+    @property
+    def shown(self) -> str:
+        """What a model reads."""
+        return one_line(self.record or self.text)
+
+
+class _Piece(NamedTuple):
+    start: int
+    end: int
+    heading: str = ""
+    record: str | None = None
+
+
+def one_line(text: str) -> str:
+    """Without line breaks or control characters."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", text).split())
+
+
+def excerpts(corpus: Corpus, hits: Sequence[Hit]) -> list[Excerpt]:
+    """Those that lie in the hits, in their order. One that says the same as an earlier one is left out."""
+    found: dict[tuple[str, str], Excerpt] = {}
+    for rank, hit in enumerate(hits):
+        path, opening = PurePosixPath(slashed(hit.source)), corpus.read(hit.doc_id, 0, _OPENING_CHARS)
+        origin = max(0, hit.start - _BEFORE)
+        text = corpus.read(hit.doc_id, origin, hit.end + _AFTER)
+        names = [re.sub(r"[_-]", " ", path.stem)]
+        if path.suffix.lower() in _RECORDS or corpus.database.log_in(corpus.document(hit.doc_id)):
+            header = re.split(r"[\r\n]", opening)[0].strip() if path.suffix.lower() in _TABLES else ""
+            pieces = _records(text, text.rfind("\n", 0, hit.start - origin) + 1, header)
+        else:
+            pieces = _prose(text)
+            names += [one_line(title[1])] if (title := _TITLE.match(opening)) else []
+        for start, end, heading, record in pieces:
+            if origin + end > hit.start and origin + start < hit.end:
+                subject = " / ".join({name.lower(): name for name in (*names, heading) if name}.values())
+                excerpt = Excerpt(hit.doc_id, origin + start, text[start:end], subject, rank, record)
+                found.setdefault((subject, excerpt.shown), excerpt)
+    return list(found.values())
+
+
+def sentences(text: str) -> list[tuple[int, int]]:
+    """Where each begins and ends. An item of a list counts as one."""
+    gaps = sorted(gap.span() for pattern in (_SENTENCE_END, _ITEM) for gap in pattern.finditer(text))
+    starts, ends = [0, *(end for _, end in gaps)], [*(start for start, _ in gaps), len(text)]
+    return [(start, end) for start, end in zip(starts, ends, strict=True) if text[start:end].strip()]
+
+
+def _records(text: str, first: int, header: str) -> Iterator[_Piece]:
+    delimiter = max(",;\t", key=header.count)
+    for line in _LINE.finditer(text, first):
+        if len(line[0]) > MAX_CHARS:
+            yield from (_Piece(start, end, record=text[start:end]) for start, end in _fitted(text, *line.span()))
+        elif line[0].strip() != header:
+            names, values = (next(csv.reader([row], delimiter=delimiter)) for row in (header, line[0]))
+            yield _Piece(*line.span(), record=_labelled(names, values) or line[0])
+
+
+def _labelled(names: Sequence[str], values: Sequence[str]) -> str:
+    if len(names) != len(values):
+        return ""
+    pairs = ((name.strip(), value.strip()) for name, value in zip(names, values, strict=True))
+    return "; ".join(f"{name}: {value}" if name else value for name, value in pairs if value)
+
+
+def _prose(text: str) -> Iterator[_Piece]:
+    for block in _paragraphs(text):
+        lines = list(_LINE.finditer(text, block.start, block.end))
+        if len(lines) > 2 and all(line[0].startswith("|") and len(line[0]) <= MAX_CHARS for line in lines):
+            names, _, *rows = (_CELL_BORDER.split(line[0].strip())[1:-1] for line in lines)
+            for line, row in zip(lines[2:], rows, strict=True):
+                yield _Piece(*line.span(), block.heading, record=_labelled(names, row) or line[0])
+        else:
+            for start, end in _fitted(text, block.start, block.end):
+                yield _Piece(start, end, block.heading)
+
+
+def _paragraphs(text: str) -> list[_Piece]:
+    """Neighbours under one heading are joined while they fit, unless one of them is a table."""
+    found: list[_Piece] = []
+    heading, opens_section = "", True
+    for block in _BLOCK.finditer(text):
+        start, end = block.start(), block.start() + len(block[0].rstrip())
+        if titled := _HEADING.match(text, start, end):
+            heading, opens_section, start = one_line(titled[1] or titled[2]), True, titled.end()
+        if start >= end:
+            continue
+        if opens_section or end - found[-1].start > MAX_CHARS or "|" in (text[start], text[found[-1].start]):
+            found.append(_Piece(start, end, heading))
+        else:
+            found[-1] = found[-1]._replace(end=end)
+        opens_section = False
+    return found
+
+
+def _fitted(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Pieces of about equal size, none over MAX_CHARS, that end at the best kind of break there is."""
+    while end - start > MAX_CHARS:
+        pieces = -((start - end) // MAX_CHARS)
+        aim = start + (end - start) // pieces
+        window = start + MAX_CHARS // 4, start + MAX_CHARS
+        gaps = next(filter(None, ([gap.span() for gap in kind.finditer(text, *window)] for kind in _BREAKS)), None)
+        last, following = min(gaps, key=lambda gap: abs(gap[0] - aim)) if gaps else (aim, aim)
+        yield start, last
+        start = following
+    yield start, end

@@ -1,0 +1,91 @@
+"""Decides which excerpts answer a question, if any do. The weights were set on the benchmark's tuning questions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rlm.config.settings import Settings
+from rlm.plans.lookup import wording
+from rlm.plans.lookup.excerpts import Excerpt, excerpts
+from rlm.plans.lookup.judges import Judges, Span
+from rlm.world.corpus import Corpus, Hit
+
+PASSAGES = 16
+CONFIRMING_MARGIN = 4
+"""From here on, the reader is seldom wrong about which sentence answers."""
+
+_SHORTLIST = 10
+_READ = 4
+_SURE_MARGIN = 15
+_ENOUGH_FOR_A_FACT = 0.8
+_ENOUGH_FOR_AN_EXPLANATION = -0.75
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    excerpt: Excerpt
+    relevance: float
+    span: Span
+    """A range of the excerpt's `shown`."""
+
+    @property
+    def score(self) -> float:
+        """The reader finds no answer in most good explanations, so it can only add."""
+        return self.relevance + 0.12 * min(max(self.span.margin, 0), _SURE_MARGIN)
+
+    @property
+    def words(self) -> str:
+        return self.excerpt.shown[self.span.start : self.span.end].strip(" ,;:")
+
+    def answers(self, question: str) -> bool:
+        if wording.asks_for_explanation(question) or wording.is_personal(question):
+            return self.score >= _ENOUGH_FOR_AN_EXPLANATION
+        # A text on the subject nearly always holds some number, and it is seldom the count.
+        if wording.asks_for_count(question) and self.span.margin < 0:
+            return False
+        # A text on the same subject, such as one about the treasurer for a question about the president, fools a judge.
+        return self.relevance + 0.2 * min(self.span.margin, _SURE_MARGIN) >= _ENOUGH_FOR_A_FACT
+
+
+def judge(corpus: Corpus, settings: Settings, question: str, hits: Sequence[Hit]) -> list[Candidate]:
+    """The likeliest excerpts of these hits, best first. Each model sees fewer than the quicker one before it."""
+    if not (found := excerpts(corpus, hits)):
+        return []
+    judges = Judges(settings, corpus.progress)
+    texts = [f"{excerpt.subject}: {excerpt.shown}" for excerpt in found]
+    quick, similar = judges.quick_relevance(question, texts), judges.similarity(question, texts)
+    by_first_look = sorted(range(len(found)), key=lambda at: 0.1 * found[at].rank - quick[at] - 15 * similar[at])
+    shortlist = by_first_look[:_SHORTLIST]
+    relevance = {
+        at: judged + 0.1 * quick[at] + 5 * similar[at] - 0.04 * found[at].rank
+        for at, judged in zip(shortlist, judges.relevance(question, [texts[at] for at in shortlist]), strict=True)
+    }
+    best = sorted(relevance, key=lambda at: -relevance[at])[:_READ]
+    spans = judges.read(question, [(f"{found[at].subject}: ", found[at].shown) for at in best])
+    candidates = [Candidate(found[at], relevance[at], span) for at, span in zip(best, spans, strict=True)]
+    return sorted(candidates, key=lambda candidate: -candidate.score)
+
+
+def needs_a_query(corpus: Corpus, question: str, candidates: Sequence[Candidate]) -> bool:
+    """Whether rows or log entries must be counted or compared."""
+    if not wording.spans_rows(question) or _stated_in_prose(corpus, question, candidates):
+        return False
+    if wording.asks_for_count(question) or not candidates:
+        return has_tables(corpus)
+    return is_queryable(corpus, candidates[0].excerpt.doc_id)
+
+
+def _stated_in_prose(corpus: Corpus, question: str, candidates: Sequence[Candidate]) -> bool:
+    """Whether a document says the answer outright, so that no table need be queried for it."""
+    if not candidates or not (best := candidates[0]).answers(question) or is_queryable(corpus, best.excerpt.doc_id):
+        return False
+    return best.span.margin >= CONFIRMING_MARGIN or not wording.asks_for_count(question)
+
+
+def is_queryable(corpus: Corpus, doc_id: str) -> bool:
+    document = corpus.document(doc_id)
+    return bool(corpus.database.tables_in(document) or corpus.database.log_in(document))
+
+
+def has_tables(corpus: Corpus) -> bool:
+    """Logs count."""
+    return any(is_queryable(corpus, document.id) for document in corpus.documents)

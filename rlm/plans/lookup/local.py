@@ -1,0 +1,111 @@
+"""Lookup with no key: small models judge the passages, and the answer is the text's own words."""
+
+import asyncio
+import re
+import shlex
+from collections.abc import Sequence
+
+from rlm.engine.context import RunContext
+from rlm.plans.lookup import wording
+from rlm.plans.lookup.excerpts import one_line, sentences
+from rlm.plans.lookup.finding import CLOSEST, Finding, Quote
+from rlm.plans.lookup.judging import CONFIRMING_MARGIN, PASSAGES, Candidate, is_queryable, judge, needs_a_query
+from rlm.plans.lookup.shaping import copy_answer, fit_schema
+from rlm.runs.budget import Stopped
+from rlm.search.languages import detect
+from rlm.search.passages import PASSAGE_CHARS
+from rlm.search.terms import UNSPACED
+
+_NEARLY_AS_GOOD = 0.8
+_MOST_QUOTES = 3
+_CLEAR_MARGIN, _CLEAR_SHARE = 8, 0.6
+
+
+async def extract(run: RunContext) -> Finding:
+    question, corpus = run.question, run.corpus
+    searched = await run.search(question, PASSAGES)
+    candidates = await asyncio.to_thread(judge, corpus, run.settings, question, searched.hits)
+    closest = [_whole(candidate) for candidate in candidates[:CLOSEST]]
+    if detect(question) or UNSPACED.search(question):
+        run.warn("The local judges know only English, so they miss much in other languages. Set an API key for those.")
+    if await asyncio.to_thread(needs_a_query, corpus, question, candidates):
+        run.cut_short = Stopped(
+            "no_progress",
+            f"This question needs every row to be counted or compared, which a lookup cannot do. This can:\n"
+            f"  {_command(run)} --model local:large --plan sql\n"
+            "It downloads 6 GB once. Or set an API key, or write the query yourself with rlm sql.",
+        )
+        return Finding(searched, closest=())
+    if not candidates or not candidates[0].answers(question):
+        if wording.asks_for_count(question):
+            run.warn(f"To count across documents, set an API key and run: {_command(run)} --plan repl")
+        return Finding(searched, closest=closest)
+
+    best, *rivals = chosen = _with_rivals(question, candidates)
+    quotes = [_quote(question, candidate) for candidate in chosen]
+    if is_queryable(corpus, best.excerpt.doc_id):
+        run.warn("This is the closest row or entry. Others may match too: rlm sql can list them all.")
+    if run.schema is not None:
+        sentence = best.excerpt.shown if best.excerpt.record else one_line(quotes[0].text)
+        return Finding(searched, quotes[:1], await fit_schema(run, run.schema, sentence, best.words))
+    if rivals:
+        run.warn(f"{len(chosen)} passages answer about equally well, so each is given. Check which one applies.")
+        texts = (
+            f"{_text(candidate, quote)} [{n}]"
+            for n, (candidate, quote) in enumerate(zip(chosen, quotes, strict=True), 1)
+        )
+        return Finding(searched, quotes, "\n\n".join(texts))
+    if not _is_clear(question, best):
+        return Finding(searched, quotes, _text(best, quotes[0]))
+    return Finding(searched, quotes, await copy_answer(run, one_line(quotes[0].text)) if run.tiers else best.words)
+
+
+def _command(run: RunContext) -> str:
+    return f"rlm run {shlex.quote(run.question)} --session {run.corpus.session_id}"
+
+
+def _with_rivals(question: str, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """The best, and any as good that says something else. Together they are no longer than a passage."""
+    best, *others = candidates
+    chosen, room = [best], PASSAGE_CHARS - len(_quote(question, best).text)
+    for other in others[: _MOST_QUOTES - 1]:
+        size = len(_quote(question, other).text)
+        agrees = _is_clear(question, best) and best.words.lower() in other.words.lower()
+        if other.score >= best.score - _NEARLY_AS_GOOD and other.answers(question) and size <= room and not agrees:
+            chosen.append(other)
+            room -= size
+    return chosen
+
+
+def _is_clear(question: str, candidate: Candidate) -> bool:
+    """Whether a few words will do. A count stays in its sentence, where it cannot pass for one that rlm made."""
+    if candidate.excerpt.record or wording.asks_for_explanation(question) or wording.asks_for_count(question):
+        return False
+    return candidate.span.margin >= _CLEAR_MARGIN and candidate.span.share >= _CLEAR_SHARE
+
+
+def _quote(question: str, candidate: Candidate) -> Quote:
+    """The sentences that hold the reader's words, or the whole excerpt if those may not be enough."""
+    excerpt, span = candidate.excerpt, candidate.span
+    if excerpt.record or span.margin < CONFIRMING_MARGIN or wording.asks_for_explanation(question):
+        return _whole(candidate)
+    # The span is a range of the text as one line, which has the same visible characters.
+    visible = [match.start() for match in re.finditer(r"[^\s\x00-\x1f\x7f]", excerpt.text)]
+    first, last = (len(excerpt.shown[:at].replace(" ", "")) for at in (span.start, span.end))
+    if first >= last:
+        return _whole(candidate)
+    held = [
+        (start, end) for start, end in sentences(excerpt.text) if end > visible[first] and start <= visible[last - 1]
+    ]
+    return Quote(excerpt.doc_id, excerpt.start + held[0][0], excerpt.text[held[0][0] : held[-1][1]])
+
+
+def _whole(candidate: Candidate) -> Quote:
+    return Quote(candidate.excerpt.doc_id, candidate.excerpt.start, candidate.excerpt.text)
+
+
+def _text(candidate: Candidate, quote: Quote) -> str:
+    """A row gets its columns' names. Several paragraphs keep their lines, as they may hold an example."""
+    if candidate.excerpt.record:
+        return candidate.excerpt.shown
+    return "\n".join(quote.text.splitlines()) if re.search(r"\n\s*\n", quote.text) else one_line(quote.text)

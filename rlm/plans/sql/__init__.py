@@ -1,0 +1,1 @@
+"""The sql plan: the model writes one query, and its result is the answer."""

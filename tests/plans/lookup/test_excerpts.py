@@ -1,0 +1,69 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rlm
+from rlm.plans.lookup.excerpts import MAX_CHARS, excerpts
+from rlm.world.corpus import Hit
+
+MANUAL = """\
+---
+title: Kettle guide
+---
+
+## Boiling
+
+Press the lever:
+
+```sh
+# not a heading
+
+boil --now
+```
+
+Limits
+======
+
+| Part | Limit |
+|---|---|
+| Water | 1.7 litres |
+| Mode | `hot\\|warm` |
+"""
+
+
+def cut_up(session, text, name):
+    doc_id = session.load(rlm.Text(text, name)).loaded[0].doc_id
+    corpus = session.corpus()
+    stored = corpus.read(doc_id, 0, len(text))
+    return stored, excerpts(corpus, [Hit(doc_id, name, 1, 0, len(stored), stored)])
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_an_example_stays_with_its_paragraph_and_a_row_gets_its_columns(session, newline):
+    _, found = cut_up(session, MANUAL.replace("\n", newline), "kettle.md")
+    assert [(excerpt.subject, excerpt.shown) for excerpt in found[1:]] == [
+        ("kettle / Kettle guide / Boiling", "Press the lever: ```sh # not a heading boil --now ```"),
+        ("kettle / Kettle guide / Limits", "Part: Water; Limit: 1.7 litres"),
+        ("kettle / Kettle guide / Limits", "Part: Mode; Limit: `hot\\|warm`"),
+    ]
+
+
+def test_each_row_of_a_table_and_line_of_a_log_stands_alone(session):
+    _, rows = cut_up(session, 'id;note\n1;"a;b"\n2;\n', "rows.csv")
+    assert [row.shown for row in rows] == ["id: 1; note: a;b", "id: 2"]
+    log = "2026-03-01 09:00:00 INFO began\n2026-03-01 09:01:00 ERROR failed\n"
+    assert [line.shown for line in cut_up(session, log, "syslog.1")[1]] == log.splitlines()
+
+
+PARTS = ["word ", "End. Next", "\n", "\n\n", "# ", "```", "|", "- ", "====", "x" * 500, "語。", '"', ",", "\r", "\x07"]
+
+
+def test_an_excerpt_is_the_stored_text_and_never_too_long(session):
+    @given(st.lists(st.sampled_from(PARTS), max_size=40), st.sampled_from(["a.md", "a.csv"]))
+    def check(parts, name):
+        stored, found = cut_up(session, "Start " + "".join(parts), name)
+        for excerpt in found:
+            assert excerpt.text.strip() and len(excerpt.text) <= MAX_CHARS
+            assert stored[excerpt.start :].startswith(excerpt.text)
+
+    check()
