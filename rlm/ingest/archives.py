@@ -1,4 +1,4 @@
-"""Opens gzip, bzip2, xz, zip and tar as streams, and refuses those that expand beyond reason."""
+"""Opens gzip, bzip2, xz, zstd, zip and tar as streams, and refuses those that expand beyond reason."""
 
 import bz2
 import gzip
@@ -6,6 +6,7 @@ import io
 import lzma
 import posixpath
 import struct
+import sys
 import tarfile
 import zipfile
 import zlib
@@ -17,6 +18,11 @@ from rlm.ingest.inflating import Read as Read
 from rlm.ingest.inflating import open_member, xz_reader
 from rlm.ingest.logs import oldest_first
 from rlm.ingest.skips import Skip
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 MOST_MEMBERS = 200_000
 
@@ -33,6 +39,7 @@ _READERS: dict[str, Callable[[Any], Read]] = {
     "gzip": lambda stream: gzip.GzipFile(fileobj=stream).read,
     "bzip2": lambda stream: bz2.BZ2File(stream).read,
     "xz": lambda stream: xz_reader(stream.read),
+    "zstd": lambda stream: zstd.ZstdFile(stream, options={zstd.DecompressionParameter.window_log_max: 28}).read,
 }
 _FAULTS = (
     OSError,
@@ -42,6 +49,7 @@ _FAULTS = (
     struct.error,
     zlib.error,
     lzma.LZMAError,
+    zstd.ZstdError,
     tarfile.TarError,
     zipfile.BadZipFile,
     RuntimeError,

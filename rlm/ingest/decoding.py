@@ -33,10 +33,13 @@ class Decoder:
         """Empty for clean UTF-8."""
         if self._encoding is None:
             return {}
-        found: dict[str, object] = {"encoding": self._encoding, "replaced": self._replaced}
-        if self._doubtful:
-            found["warnings"] = [f"read as {self._encoding} on little evidence; if letters look wrong, give --encoding"]
-        return {name: value for name, value in found.items() if value not in (None, "utf-8", 0)}
+        found = {"encoding": self._encoding, "replaced": self._replaced, "warnings": self.warnings}
+        return {name: value for name, value in found.items() if value not in (None, "utf-8", 0, [])}
+
+    @property
+    def warnings(self) -> list[str]:
+        doubt = f"read as {self._encoding} on little evidence; if letters look wrong, give --encoding"
+        return [doubt] if self._doubtful else []
 
     def __iter__(self) -> Iterator[bytes]:
         head = self._head

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from rlm.ingest.decoding import Decoder
 from rlm.ingest.escapes import is_json, unescaped
 from rlm.ingest.formats import identify
+from rlm.ingest.mailboxes import is_mbox, messages
 from rlm.ingest.skips import Skip
 
 if TYPE_CHECKING:
@@ -19,10 +20,12 @@ MEMBER_MARK = "!/"
 
 _DEEPEST = 4
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
-_COMPRESSED = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P))|(?P<xz>\xfd7zXZ\0)")
-_UNREAD_PACKING = {b"\x28\xb5\x2f\xfd": "zstd", b"7z\xbc\xaf\x27\x1c": "7-Zip", b"Rar!\x1a\x07": "RAR"}
-_PACKED_STARTS = (*_ZIP, b"\x1f\x8b", b"BZh", b"\xfd7zXZ", *_UNREAD_PACKING)
-_PACKED_NAME = re.compile(r"\.(gz|bz2|xz|tgz|zip|tar)$", re.IGNORECASE)
+_COMPRESSED = re.compile(
+    rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P))|(?P<xz>\xfd7zXZ\0)|(?P<zstd>\(\xb5/\xfd|P\*M\x18)"
+)
+_UNREAD_PACKING = {b"7z\xbc\xaf\x27\x1c": "7-Zip", b"Rar!\x1a\x07": "RAR"}
+_PACKED_STARTS = (*_ZIP, b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"(\xb5/\xfd", b"P*M\x18", *_UNREAD_PACKING)
+_PACKED_NAME = re.compile(r"\.(gz|bz2|xz|zst|tgz|zip|tar)$", re.IGNORECASE)
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY")
 
 
@@ -74,7 +77,7 @@ class Reader:
     def parts(self, stream: Stream, allowance: "Allowance | None" = None, depth: int = 0) -> Iterator[Part]:
         """Raises Skip for the stream as a whole, and yields Left for a member."""
         head = stream.read(HEAD_BYTES)
-        if head.startswith(_PACKED_STARTS) or head[257:263] in (b"ustar\0", b"ustar "):
+        if head.startswith(_PACKED_STARTS) or head[257:263] in (b"ustar\0", b"ustar ") or is_mbox(head):
             yield from self._unpack(stream, head, allowance, depth)
         else:
             yield self._single(stream, head)
@@ -106,8 +109,10 @@ class Reader:
             yield from self.parts(inner, allowance, depth + 1)
         elif head.startswith(_ZIP):
             yield from self._unzip(stream, head, allowance, depth)
-        elif head[257:262] == b"ustar":
+        elif head[257:263] in (b"ustar\0", b"ustar "):
             yield from self._members(stream, archives.tar_members(head, stream.read, allowance), allowance, depth)
+        elif is_mbox(head):
+            yield from self._members(stream, messages(head, stream.read), allowance, depth)
         elif kind := next((kind for start, kind in _UNREAD_PACKING.items() if head.startswith(start)), None):
             raise Skip("unreadable", f"{kind} files are not read. Unpack it and load the result")
         else:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
 from rlm.errors import UsageError
-from rlm.ingest.formats.paragraphs import UNSPACED
+from rlm.ingest.formats.printed.paragraphs import UNSPACED
 from rlm.search.patterns import Pattern
 from rlm.search.scan import Place, Scan
 from rlm.store.documents import Document
@@ -24,7 +24,7 @@ _HYPHENS = "-\u2010\u2011\xad"
 _SPLIT_WORD = re.compile(rf"(?<=[^\W\d_])[{_HYPHENS}](?:{_SPACE})?(?=[^\W\d_])")
 _WRAPS_ANYWHERE = re.compile(f"[{UNSPACED}\uac00-\ud7a3]")
 # An e-mail may hold a PDF.
-_PRINTED = ("pdf", "eml")
+_PRINTED = ("pdf", "picture", "eml", "msg")
 
 _DASHES = "-\u2010-\u2015\u2212"
 _MARKUP = rf"*_`|#>~\[\]\\{_QUOTE_MARKS}"

@@ -96,7 +96,7 @@ def test_an_unchanged_archive_is_not_opened_and_a_changed_one_drops_its_old_memb
         ("a.tar", tarred({"a": b"1", "b": b"2"})[:1200], "truncated tar"),
         ("a.tgz", gzip.compress(tarred({"a": b"1"}))[:-8] + b"12345678", "damaged gzip"),
         ("a.zip", bytes(range(256)), "named .zip"),
-        ("a.zst", b"\x28\xb5\x2f\xfd\0\0", "zstd files are not read"),
+        ("a.zst", b"\x28\xb5\x2f\xfd\0\0", "a truncated zstd file"),
         ("a.gz", gzip.compress(gzip.compress(gzip.compress(gzip.compress(gzip.compress(b"x"))))), "nested"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

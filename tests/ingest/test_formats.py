@@ -7,7 +7,8 @@ import pytest
 
 from rlm.ingest.formats import identify
 from rlm.ingest.formats.extraction import extract
-from rlm.ingest.formats.paragraphs import Paragraphs
+from rlm.ingest.formats.printed.paragraphs import Paragraphs
+from rlm.ingest.formats.scans import NEEDS_OCR
 from rlm.ingest.skips import Skip
 from tests import samples
 
@@ -73,7 +74,8 @@ REFUSED = {
     "error.pdf": (samples.html(), "an HTML page"),
     "pointer.xlsx": (b"version https://git-lfs.example/spec/v1\n", "git lfs pull"),
     "archive.pptx": (samples.zipped({"a.txt": "a"}), "a zip archive"),
-    "mail.msg": (samples.compound("__substg1.0_0037", b""), "save it as .eml"),
+    "mail.msg": (samples.compound("__substg1.0_0037", b""), "damaged or truncated MSG"),
+    "mail.pst": (b"!BDN" + NOISE, "save it as mbox"),
     "locked.xlsx": (samples.compound("EncryptedPackage", b""), "encrypted"),
     "locked.pdf": (samples.pdf(locked=True), "encrypted"),
     "locked.epub": (samples.epub(**{"META-INF/encryption.xml": '<e><CipherReference URI="book/a.xhtml"/></e>'}), "DRM"),
@@ -92,10 +94,11 @@ def test_a_refusal_names_its_cause(read, name):
     assert refusal.value.kind == "unreadable"
 
 
-def test_a_sheet_that_spans_too_many_cells_is_refused(read, monkeypatch):
+def test_calamine_refuses_a_sheet_that_spans_too_many_cells(tmp_path, monkeypatch):
     monkeypatch.setattr("rlm.ingest.formats.workbooks._MOST_CELLS", 9)
+    (tmp_path / "in").write_bytes(samples.xls())
     with pytest.raises(Skip, match=r'too large.*sheet "Sales" spans over 9 cells'):
-        read("a.xls", samples.xls())
+        extract(str(tmp_path / "in"), "xlsb", str(tmp_path / "out"), None)
 
 
 def test_a_zip_bomb_in_an_office_file_is_refused(read):
@@ -118,7 +121,7 @@ def test_pdf_lines_become_paragraphs_on_their_pages(read):
 
 def test_a_scanned_page_is_a_gap_and_a_blank_one_a_warning(read):
     _, found = read("a.pdf", samples.pdf([["One"], samples.SCAN, [], samples.SCAN, samples.SCAN]))
-    assert found["gaps"] == ["pages 2, 4-5 have no text (scanned? run OCR)"]
+    assert found["gaps"] == [f"pages 2, 4-5 have no text (scanned?); {NEEDS_OCR}"]
     assert found["warnings"] == ["page 3 has no text (blank)"]
 
 
@@ -152,7 +155,7 @@ def test_slides_come_in_presentation_order_with_notes(read):
     text, found = read("a.pptx", samples.pptx())
     assert text == "# Welcome\n\n# Plans\n\nDredge the channel\n\nNotes: Mention the tide.\n\n"
     assert [mark[1:3] for mark in found["marks"]] == [[1, "slide 1"], [2, "slide 2"], [2, "slide 2, notes"]]
-    assert found["gaps"] == ["slide 3 has pictures but no text (run OCR)"]
+    assert found["gaps"] == [f"slide 3 has pictures but no text; {NEEDS_OCR}"]
 
 
 @pytest.mark.parametrize("format", ["xlsx", "xls"])
@@ -182,7 +185,7 @@ def test_cells_read_as_a_person_sees_them(read):
         (1.5, "[h]:mm"): "36:00:00",
         (0.07, "0%"): "7%",
         (501, "00000"): "00501",
-        (2.5, '[Red]0.0" days"'): "2.5",
+        (2.5, '[Red]0.0" days"'): "2.5 days",
         b'<c t="b"><v>1</v></c>': "TRUE",
         b'<c t="e"><v>#DIV/0!</v></c>': "#DIV/0!",
         b'<c t="inlineStr"><is><r><t>in</t></r><r><t>line</t></r></is></c>': "inline",

@@ -12,6 +12,9 @@ _SIGNATURE = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), each.signature) for name, each in FORMATS.items() if each.signature),
     re.DOTALL,
 )
+# A Maildir names a message for the time that it came, and older mail folders for its number.
+_MAILDIR_NAME = re.compile(r"\d{9}.*[._]|\d+\.?\Z|.*[:;!]2,[A-Za-z]*\Z")
+_MAIL_HEADERS = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*){1,200}")
 _HTML = r"(?is)\s*(?:<\?xml[^>]*>\s*)?(?:<!--.{0,2000}?-->\s*){0,3}<(?:!doctype html|html|head|body|table|meta|div)\b"
 
 
@@ -27,7 +30,13 @@ def identify(name: str, head: bytes, zip_names: Callable[[], list[str]]) -> str 
         return _compound(extension, head)
     if extension in EXTENSIONS or extension in UNREAD:
         return _by_name(extension, head)
-    return None
+    return "eml" if _MAILDIR_NAME.match(name) and _is_mail(head) else None
+
+
+def _is_mail(head: bytes) -> bool:
+    headers = _MAIL_HEADERS.match(head)
+    names = set(re.findall(rb"(?m)^[\w-]+", headers[0].lower())) if headers else set()
+    return b"from" in names and not names.isdisjoint({b"date", b"subject", b"message-id", b"received"})
 
 
 def _refuse_unread(extension: str) -> None:

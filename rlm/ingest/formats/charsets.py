@@ -29,6 +29,8 @@ def decode(data: bytes, output: Output, override: str | None, label: str | None 
     text = b"".join(decoder).decode()
     if replaced := decoder.details.get("replaced"):
         output.warn(f"bytes that are not valid text were replaced ({replaced}); name the encoding with --encoding")
+    for warning in decoder.warnings:
+        output.warn(warning)
     return text
 
 

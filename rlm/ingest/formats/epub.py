@@ -34,7 +34,7 @@ def read(path: str, output: Output, encoding: str | None) -> None:
             else:
                 output.gap(f"chapter {part} has been lost from the file")
         if output.chars == start:
-            raise Skip("unreadable", "its chapters have no text (only pictures? run OCR)")
+            raise Skip("unreadable", "its chapters have no text (only pictures?)")
 
 
 def _chapter(package: Package, part: str, output: Output) -> None:

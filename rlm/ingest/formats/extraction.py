@@ -3,25 +3,45 @@
 import os
 import zipfile
 import zlib
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from rlm.ingest.formats.output import Output
 from rlm.ingest.formats.registry import FORMATS
+from rlm.ingest.formats.scans import Job, Scans
 from rlm.ingest.skips import Skip
 
 
-def extract(path: str, format: str, out: str, encoding: str | None) -> dict[str, Any]:
-    """Writes the text to `out`, and returns its marks, gaps and warnings. Raises only Skip."""
+def extract(path: str, format: str, out: str, encoding: str | None, cache: str | None = None) -> dict[str, Any]:
+    """Writes the text to `out`, and returns its marks, gaps and warnings. Raises only Skip.
+
+    `cache` is the folder with what OCR has recognised.
+    """
     try:
         with open(out, "w", encoding="utf-8", newline="") as file:
-            output = Output(file, os.path.dirname(os.path.abspath(out)))
+            output = Output(file, os.path.dirname(os.path.abspath(out)), _size(path), Scans(cache))
             read_into(output, path, format, encoding)
     except OSError as error:
         raise Skip("unreadable", f"its text cannot be written: {error.strerror or error}") from error
     marks = [list(mark) for mark in output.marks if mark[0] < output.chars]
     return {"marks": marks, "gaps": output.gaps, "warnings": output.warnings}
+
+
+def find_scans(path: str, format: str, encoding: str | None, cache: str, spool: str) -> list[Job]:
+    """The pages that OCR has yet to recognise. Their files are copied to the folder `spool`."""
+    scans = Scans(cache, spool)
+    with open(os.devnull, "w", encoding="utf-8") as nowhere, suppress(Skip):
+        read_into(Output(nowhere, spool, _size(path), scans), path, format, encoding)
+    return list(scans.jobs.values())
+
+
+def _size(path: str) -> int:
+    try:
+        return os.path.getsize(path)
+    except OSError as error:
+        raise Skip.unreadable(error) from error
 
 
 def read_into(output: Output, path: str, format: str, encoding: str | None) -> None:

@@ -1,9 +1,7 @@
 """Reads an e-mail: its headers, its body, and those of its attachments that have text."""
 
 import io
-import os
 import re
-import tempfile
 import zipfile
 from email import policy
 from email.errors import CloseBoundaryNotFoundDefect, HeaderParseError
@@ -21,12 +19,13 @@ _HEADERS = ("from", "to", "cc", "bcc", "reply-to", "date", "subject")
 _SIGNATURES = ("application/pgp-signature", "application/pkcs7-signature", "application/x-pkcs7-signature")
 _SEALED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 _ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bq]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bq]\?[^?]*\?=)*", re.IGNORECASE)
+_LOST_IN_PLAIN = re.compile(r"~~|[⁰¹²³⁴-⁹₀-₉☐☒]|\^\(| \| .*\n.* \| ")
 _DEEPEST = 8
 
 
 def read(path: str, output: Output, encoding: str | None) -> None:
     data = charsets.whole(path)
-    if (encodings.declared(data) or "").startswith(("utf-16", "utf-32")):
+    if encodings.is_wide(encodings.declared(data)):
         data, encoding = charsets.decode(data, output, None).encode(), "utf-8"
     # The newer policies raise on headers that real mail has.
     message = BytesParser(policy=policy.compat32).parsebytes(data.removeprefix(b"\xef\xbb\xbf").lstrip())
@@ -34,6 +33,10 @@ def read(path: str, output: Output, encoding: str | None) -> None:
         output.warn("has no e-mail headers, so it was read as plain text")
         output.write(charsets.decode(data, output, encoding))
         return
+    write_message(message, output, encoding)
+
+
+def write_message(message: Message, output: Output, encoding: str | None) -> None:
     _Mail(output, encoding).message(message)
 
 
@@ -68,6 +71,11 @@ class _Mail:
             self._output.gap("the body is encrypted or sealed; save the message decrypted")
         elif kind in _SIGNATURES or (kind == "text/css" and not name):
             return
+        elif kind == "message/external-body":
+            self._output.gap(f"attachment {name}: it is not in the message, which only refers to it")
+        elif kind == "text/rtf" and not name:
+            with self._output.scratch(_payload(part)) as path:
+                read_into(self._output, path, "rtf", None)
         elif kind in ("message/rfc822", "message/global"):
             with self._output.within(f"attachment {name}" if name else "attached message"):
                 self._output.paragraph(f"# Attachment: {name or 'message'}")
@@ -91,12 +99,13 @@ class _Mail:
                     self._output.gap(skip.reason)
 
     def _alternatives(self, parts: list[Message]) -> None:
-        """The plain form is exact, but is often a stub that says to look at the HTML."""
+        """The plain form is exact, but is often a stub, and loses tables and what is struck out or raised."""
         plain = [part for part in parts if part.get_content_type() == "text/plain"]
         rich = [part for part in parts if part.get_content_type() == "text/html" or part.is_multipart()]
         if plain and rich and not rich[-1].is_multipart():
             text, rendered = self._body(plain[0]), self._body(rich[-1])
-            self._output.paragraph(text if 2 * len(text.strip()) >= len(rendered) else rendered)
+            suffices = 2 * len(text.strip()) >= len(rendered) and not _LOST_IN_PLAIN.search(rendered)
+            self._output.paragraph(text if suffices else rendered)
         else:
             for part in rich[-1:] or plain[:1] or parts[-1:]:
                 self._part(part)
@@ -127,10 +136,7 @@ class _Mail:
         elif self._output.depth > _DEEPEST:
             raise Skip("too large", f"lies more than {_DEEPEST} attachments deep")
         else:
-            with tempfile.TemporaryDirectory(dir=self._output.folder) as folder:
-                path = os.path.join(folder, "attachment")
-                with open(path, "wb") as file:
-                    file.write(data)
+            with self._output.scratch(data) as path:
                 read_into(self._output, path, format, None)
 
 

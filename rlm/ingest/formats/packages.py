@@ -3,9 +3,9 @@
 import os
 import posixpath
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import IO, NamedTuple
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, iterparse
@@ -15,6 +15,9 @@ from rlm.ingest.skips import Skip
 _FREE_BYTES = 32 * 2**20
 _MOST_RATIO = 200
 _PROLOG_BYTES = 2**16
+
+Picture = Callable[[], bytes]
+"""Gives the file of a picture, which is seldom needed."""
 
 
 class Link(NamedTuple):
@@ -31,6 +34,11 @@ def attribute(element: Element | None, name: str) -> str:
     """An attribute in any namespace, because Strict and Transitional Office files differ in nothing else."""
     found = () if element is None else element.items()
     return next((value for key, value in found if key.endswith("}" + name)), "")
+
+
+def attributes(element: Element) -> dict[str, str]:
+    """All of them, without namespaces. Of two with one name, the first."""
+    return {_local(key): value for key, value in reversed(element.attrib.items())}
 
 
 def resolve(base: str, target: str) -> str:
@@ -63,11 +71,28 @@ class Package:
             raise Skip("too large", f"unpacks to over {_MOST_RATIO} times its size (a zip bomb?)")
         return info
 
-    def open(self, part: str) -> IO[bytes]:
-        return self._archive.open(self.spend(part))
+    def open(self, part: str, *, again: bool = False) -> IO[bytes]:
+        """With `again`, it will be read once more, and counts only then."""
+        info = self.spend(part)
+        if again:
+            self._allowance += info.file_size
+        return self._archive.open(info)
 
-    def elements(self, part: str, *tags: str) -> Iterator[Element]:
-        """The outermost elements with these tags, or else the root, without namespaces. Only one is held at a time."""
+    def read(self, part: str) -> bytes:
+        """Empty if it is missing."""
+        if part not in self:
+            return b""
+        with self.open(part) as file:
+            return file.read()
+
+    def pictures(self, part: str) -> list[Picture]:
+        return [partial(self.read, picture) for picture in dict.fromkeys(self.linked(part, "image"))]
+
+    def elements(self, part: str, *tags: str, starts: tuple[str, ...] = ()) -> Iterator[Element]:
+        """The outermost elements with these tags, or else the root, without namespaces. Only one is held at a time.
+
+        Those with a tag in `starts` are given as they begin, for their attributes.
+        """
         with self.open(part) as file:
             # An entity declared further on meets the parser's own limit on expansion.
             if b"<!ENTITY" in file.read(_PROLOG_BYTES).replace(b"\0", b""):
@@ -81,6 +106,8 @@ class Package:
                     if wanted is None:
                         ancestors.append(element)
                         wanted = element if not tags or element.tag in tags else None
+                        if element.tag in starts:
+                            yield element
                 elif wanted is None or element is wanted:
                     if wanted is not None:
                         yield wanted

@@ -5,6 +5,9 @@ The module has `read(path, output, encoding)`, which writes to an `Output` and r
 
 from typing import NamedTuple
 
+EDITION = 2
+"""Goes up whenever a reader would give other text for the same file, which is then read again when next loaded."""
+
 
 class Format(NamedTuple):
     reader: str
@@ -26,29 +29,38 @@ class Format(NamedTuple):
 
 
 _OPEN = "application/vnd.oasis.opendocument."
+# A PNG, GIF or BMP of under 256 dots each way is an icon.
+_PICTURES = (
+    rb"\x89PNG.{8}IHDR(?!\0\0\0.\0\0\0.)|GIF8[79]a(?!.\0.\0)|\xff\xd8\xff|II\*\0|MM\0\*|RIFF.{4}WEBP"
+    rb"|BM.{4}\0{4}.{4}[(l|]\0{3}(?!.\0\0\0.\0\0\0)"
+)
 
 FORMATS = {
     "pdf": Format("pdf", "pdf", signature=b"%PDF-"),
     "docx": Format("word", "docx docm", part="word/document.xml"),
+    "doc": Format("doc", "doc", stream="WordDocument", shared_name=True),
+    "rtf": Format("rtf", "rtf", signature=rb"(?:\xef\xbb\xbf)?\{\\rtf", shared_name=True),
+    "odt": Format("odt", "odt ott", part=_OPEN + "text"),
     "pptx": Format("slides", "pptx pptm ppsx", part="ppt/presentation.xml"),
+    "ppt": Format("ppt", "ppt pps", stream="PowerPoint Document", shared_name=True),
+    "odp": Format("odp", "odp otp", part=_OPEN + "presentation"),
     "xlsx": Format("xlsx", "xlsx xlsm", part="xl/workbook.xml", shared_name=True, sheets=True),
     "xlsb": Format("workbooks", "xlsb", part="xl/workbook.bin", shared_name=True, sheets=True),
-    "xls": Format("workbooks", "xls", stream="Workbook", shared_name=True, sheets=True),
-    "ods": Format("workbooks", "ods", part=_OPEN + "spreadsheet", shared_name=True, sheets=True),
+    "xls": Format("xls", "xls", stream="Workbook", shared_name=True, sheets=True),
+    "ods": Format("ods", "ods", part=_OPEN + "spreadsheet", shared_name=True, sheets=True),
+    "parquet": Format("parquet", "parquet", signature=rb"PAR1[\x00-\x1f]", sheets=True),
+    "sqlite": Format("sqlite", "sqlite sqlite3", signature=b"SQLite format 3\0", shared_name=True, sheets=True),
     "epub": Format("epub", "epub", part="meta-inf/container.xml"),
     "html": Format("html", "html htm xhtml", textual=True),
     "ipynb": Format("notebooks", "ipynb", textual=True),
     "eml": Format("mail", "eml mht mhtml", textual=True),
+    "msg": Format("outlook", "msg", stream="__substg1.0_", shared_name=True),
+    "picture": Format("pictures", "", signature=_PICTURES),
 }
 
 UNREAD = {
-    "doc": ("a Word 97-2003 document", ".docx"),
-    "ppt": ("a PowerPoint 97-2003 presentation", ".pptx"),
-    "msg": ("an Outlook message", ".eml"),
-    "rtf": ("an RTF document", ".docx"),
-    "odt": ("an OpenDocument text", ".docx"),
-    "odp": ("an OpenDocument presentation", ".pptx"),
     "pst": ("an Outlook mailbox", "mbox or .eml files"),
+    "heic": ("an HEIC picture", ".jpg"),
     "pages": ("a Pages document", ".docx"),
     "numbers": ("a Numbers workbook", ".xlsx"),
     "wpd": ("a WordPerfect document", ".docx"),

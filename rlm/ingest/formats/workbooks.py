@@ -1,4 +1,4 @@
-"""Reads XLS, XLSB and ODS workbooks through calamine."""
+"""Reads the bare values of an XLSB workbook, or of an XLS that xlrd refuses, through calamine."""
 
 import os
 import zipfile
@@ -14,29 +14,29 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from rlm.ingest.formats.cells import shown
 from rlm.ingest.formats.output import Output
 from rlm.ingest.formats.packages import open_package
-from rlm.ingest.formats.sheets import shown, write_sheet
+from rlm.ingest.formats.sheets import Facts, write_sheet
 from rlm.ingest.skips import Skip
 
 _MOST_CELLS = 20_000_000
 
 
 def read(path: str, output: Output, encoding: str | None) -> None:
+    if zipfile.is_zipfile(path):
+        with open_package(path) as package:
+            for part in package:
+                package.spend(part)
+    output.warn("currencies, units, merged cells, hidden rows and comments are not read; save it as .xlsx")
     with open(path, "rb") as file:
-        if file.read(2) == b"PK" and zipfile.is_zipfile(file):
-            with open_package(path) as package:
-                for part in package:
-                    package.spend(part)
-        file.seek(0)
         try:
             # Given a path, calamine would go by its extension.
             with _silenced(), CalamineWorkbook.from_filelike(file) as book:
                 for index, sheet in enumerate(book.sheets_metadata):
                     if sheet.typ == SheetTypeEnum.WorkSheet:
-                        write_sheet(output, sheet.name, _rows(book.get_sheet_by_index(index)))
-                        if sheet.visible != SheetVisibleEnum.Visible:
-                            output.warn(f'sheet "{sheet.name}" is hidden in the workbook, and was read too')
+                        facts = Facts(hidden=sheet.visible != SheetVisibleEnum.Visible)
+                        write_sheet(output, sheet.name, _rows(book.get_sheet_by_index(index)), facts)
         except PasswordError:
             raise Skip("unreadable", "encrypted; save a copy without the password") from None
         except CalamineError as error:

@@ -19,23 +19,23 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", tidy(name)).casefold()
 
 
-def unused(name: str, taken: set[str]) -> str:
-    """The name, with a number after it if it is among these folded ones."""
-    found, number = name, 1
-    while folded(found) in taken:
+def unused(name: str, taken: set[str], number: int = 1) -> tuple[str, int]:
+    """The name with the first number, from this one on, that is not among these folded ones. 1 is not written."""
+    while folded(found := f"{name} {number}" if number > 1 else name) in taken:
         number += 1
-        found = f"{name} {number}"
-    return found
+    return found, number
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:
     """A name for each cell. One that the header spells out is never given to another column."""
-    taken, seen, names = set(map(folded, header)), set[str](), []
-    for number, name in enumerate(map(tidy, header), 1):
-        if not name or folded(name) in seen:
-            name = unused(name or f"column {number}", taken)
+    taken, names = set(map(folded, header)), []
+    numbers: dict[str, int] = {}
+    for place, name in enumerate(map(tidy, header), 1):
+        if not name or folded(name) in numbers:
+            stem = name or f"column {place}"
+            name, numbers[folded(stem)] = unused(stem, taken, numbers.get(folded(stem), 1))
             taken.add(folded(name))
-        seen.add(folded(name))
+        numbers.setdefault(folded(name), 1)
         names.append(name)
     return names
 

@@ -62,7 +62,7 @@ class DelimitedTable(Table):
 
     def _ragged(self, cells: list[str]) -> dict[str, str]:
         while len(self._names) < len(cells):
-            self._names.append(unused(f"column {len(self._names) + 1}", self._taken))
+            self._names.append(unused(f"column {len(self._names) + 1}", self._taken)[0])
         values = dict.fromkeys(self.columns, "")
         for at, cell in enumerate(cells):
             if at in self._kept or cell.strip():

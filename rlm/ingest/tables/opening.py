@@ -101,6 +101,6 @@ def _suffix(text: StoredText) -> str:
     source = text.document.source.lower()
     if "://" in source and "!/" not in source:
         source = re.split("[?#]", source)[0]
-    name = re.sub(r"(?:\.(?:gz|bz2|xz))+\Z", "", source)
+    name = re.sub(r"(?:\.(?:gz|bz2|xz|zst))+\Z", "", source)
     found = _SUFFIX.search(name)
     return found[1] if found else ""

@@ -102,9 +102,10 @@ class Scanner:
         if end >= self._text.document.chars:
             return False
         line = self._current_line()
-        if kept > MOST_ROW_CHARS:
+        if kept > MOST_ROW_CHARS + _MARGIN:
             raise UsageError(f"{self._text.document.source} has a row of over 64 MB on line {line}. Read it in chunks.")
-        self._held = self._held[self._at :] + self._text.read(end, end + max(_PIECE_CHARS, kept))
+        more = min(max(_PIECE_CHARS, kept), MOST_ROW_CHARS + 2 * _MARGIN - kept)
+        self._held = self._held[self._at :] + self._text.read(end, end + more)
         self._base += self._at
         self._at = self._counted = 0
         self._surrogates = bool(_SURROGATE.search(self._held))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from rlm.ingest.formats.paragraphs import UNSPACED
+from rlm.ingest.formats.printed.paragraphs import UNSPACED
 from rlm.runs.checking import dates, numbers
 
 Form = Literal["quote", "place", "marker", "date", "time", "name", "number"]

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from rlm.config.settings import Settings
+from rlm.ingest.formats import scans
 from rlm.ingest.limits import MOST_MEMORY_BYTES, Limits
 from rlm.ingest.reading import Formatted, Left, discard
 from rlm.ingest.skips import Skip
@@ -14,6 +15,7 @@ from rlm.ingest.workers import WorkerLost, Workers
 from rlm.store import blobs, files
 from rlm.store.database import Store
 from rlm.store.documents import Draft
+from rlm.world.load.recognising import Recognition
 
 EXTRACT = "rlm.ingest.formats.extraction:extract"
 
@@ -30,9 +32,11 @@ class Extractions:
         self._store = store
         self._settings = settings
         self._waiting = waiting
+        self._most = int(settings.max_file_size_mb * 2**20)
         self._workers = workers or Workers()
         self._width = self._workers.width or min(settings.max_concurrent_loads, os.cpu_count() or 1)
         self._threads = ThreadPoolExecutor(self._width)
+        self.recognition = Recognition(store, settings)
         self._pending: deque[Future[Draft | Left]] = deque()
 
     def submit(self, part: Formatted, stamp: str | None, details: dict[str, object]) -> None:
@@ -47,7 +51,9 @@ class Extractions:
 
     def close(self) -> None:
         self._workers.close()
+        self.recognition.workers.close()
         self._threads.shutdown()
+        self.recognition.close()
         for future in self._pending:
             if not future.exception() and isinstance(draft := future.result(), Draft):
                 draft.text.discard()
@@ -56,7 +62,7 @@ class Extractions:
         out = blobs.scratch_file(self._store)
         seconds = self._settings.max_extract_seconds
         try:
-            found = self._bounded(part, out, seconds)
+            found = self._with_scans(part, out)
             text = blobs.stage(self._store, blobs.file_blocks(out))
         except Skip as skip:
             return Left(part.source, skip)
@@ -78,17 +84,33 @@ class Extractions:
         }
         return Draft(part.source, text, part.source, stamp, details, found["marks"])
 
-    def _bounded(self, part: Formatted, out: str, seconds: float) -> Any:
-        """Extracts within the limits on memory and on the size of the text."""
-        most = int(self._settings.max_file_size_mb * 2**20)
+    def _with_scans(self, part: Formatted, out: str) -> Any:
+        """Extracts, and again after OCR if the document asks for that and it is installed."""
+        arguments = [part.path, part.format, out, part.encoding]
+        limits = self._limits(part)
+        try:
+            found = self._bounded(self._workers, arguments, limits)
+            if not _calls_for_ocr(found["gaps"]):
+                return found
+        except Skip as skip:
+            if not _calls_for_ocr([skip.reason]):
+                raise
+        self.recognition.fill_cache(part, limits)
+        return self._bounded(self.recognition.workers, [*arguments, self.recognition.cache], limits)
+
+    def _limits(self, part: Formatted) -> Limits:
         memory = min(
             MOST_MEMORY_BYTES, _LEAST_MEMORY_BYTES + _MEMORY_PER_BYTE * files.tree_bytes(os.path.realpath(part.path))
         )
         if self._settings.max_extract_memory_mb:
             memory = int(self._settings.max_extract_memory_mb * 2**20)
-        arguments = [part.path, part.format, out, part.encoding]
+        return Limits(memory, self._most + 1)
+
+    def _bounded(self, workers: Workers, arguments: list[Any], limits: Limits) -> Any:
+        """Extracts within the limits on memory and on the size of the text."""
+        most, out = self._most, arguments[2]
         try:
-            found = self._workers.call(EXTRACT, arguments, seconds, Limits(memory, most + 1))
+            found = workers.call(EXTRACT, arguments, self._settings.max_extract_seconds, limits)
         except Skip:
             # A parser has its own words for a write that failed.
             if files.tree_bytes(out) <= most:
@@ -96,3 +118,7 @@ class Extractions:
         if files.tree_bytes(out) > most:
             raise Skip("too large", f"File too large: its text is over max_file_size_mb, which is {most / 2**20:g}")
         return found
+
+
+def _calls_for_ocr(messages: list[str]) -> bool:
+    return any(scans.NEEDS_OCR in message for message in messages) and scans.is_installed()

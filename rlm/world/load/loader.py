@@ -14,6 +14,8 @@ from rlm.config.settings import Settings
 from rlm.errors import UsageError
 from rlm.ingest.addresses import Allowed
 from rlm.ingest.encodings import known_encoding
+from rlm.ingest.formats import scans
+from rlm.ingest.formats.registry import EDITION
 from rlm.ingest.paths import Filters, Finder, Found, is_url, source_name, url_source
 from rlm.ingest.pipes import open_pipe, pipe_reader
 from rlm.ingest.reading import MEMBER_MARK, Formatted, Left, Part, Reader, Stream, discard
@@ -58,6 +60,8 @@ class Loader:
         self._session_id = session_id
         self._encoding = known_encoding(encoding) if encoding else None
         self._most = int(settings.max_file_size_mb * 2**20)
+        self._readers = f"{EDITION}+ocr" if scans.is_installed() else f"{EDITION}"
+        """Part of every stamp, so that a file is read again once it would be read better."""
         self._progress = progress
         self._reader = Reader(
             self._spool, lambda *member: self.finder.member(*member), self._most, settings.max_archive_ratio
@@ -294,7 +298,11 @@ class Loader:
 
     def _tick(self) -> None:
         """Reports progress, and so learns of a cancellation."""
-        self._progress("Loading", self._done, None)
+        ocr = self._extractions.recognition if "_extractions" in vars(self) else None
+        if ocr and ocr.done < ocr.total:
+            self._progress("Reading scanned pages", ocr.done, ocr.total)
+        else:
+            self._progress("Loading", self._done, None)
 
     def _stamp(self, status: os.stat_result) -> str | None:
         if not stat.S_ISREG(status.st_mode):
@@ -304,7 +312,8 @@ class Loader:
         now, tick = time.time_ns(), _SETTLED_NS if modified % 10**9 else _COARSE_SETTLED_NS
         if -tick < now - changed < tick or -tick < now - modified < tick:
             return f"{status.st_size}:{modified}:{new_id('unsettled')}"
-        return f"{status.st_size}:{modified}:{changed}:{status.st_ino}:{self._encoding or ''}:{self.tokens or ''}"
+        how = f"{self._encoding or ''}:{self.tokens or ''}:{self._readers}"
+        return f"{status.st_size}:{modified}:{changed}:{status.st_ino}:{how}"
 
     def _metered(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         size = 0

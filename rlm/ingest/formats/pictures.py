@@ -1,0 +1,65 @@
+"""Reads pictures by OCR: a file of its own, or those that are all a document or a slide has."""
+
+import re
+from collections.abc import Sequence
+
+from rlm.ingest.formats.output import Output, numbered
+from rlm.ingest.formats.packages import Picture
+from rlm.ingest.formats.printed.layout import Layout
+from rlm.ingest.formats.registry import FORMATS
+from rlm.ingest.skips import Skip
+
+UNSURE = "writing that OCR could not make out"
+
+# A scan may have a caption or a stamp beside it.
+_STAMP_CHARS = 200
+_SCAN_BYTES = 50_000
+
+
+def read(path: str, output: Output, encoding: str | None) -> None:
+    if not _recognised(output, path, "", None):
+        raise Skip("unreadable", f"a picture; {output.scans.advice}")
+
+
+def read_all(output: Output, pictures: Sequence[Picture], label: str, page: int | None = None) -> bool:
+    """Says whether there were none, or some had text."""
+    found = not pictures
+    for picture in pictures if output.scans.active else ():
+        if re.match(FORMATS["picture"].signature, data := picture(), re.DOTALL):
+            with output.scratch(data) as path:
+                found = _recognised(output, path, label, page) or found
+    return found
+
+
+def beside_text(output: Output, chars: int, pictures: Sequence[Picture]) -> None:
+    """Reads the pictures of a document with this much text if they are what it holds, and else warns of them."""
+    if not pictures:
+        return
+    if chars > _STAMP_CHARS or (chars and all(len(picture()) < _SCAN_BYTES for picture in pictures)):
+        output.warn(f"pictures are not read ({len(pictures)})")
+    elif not read_all(output, pictures, "picture"):
+        if not chars:
+            raise Skip("unreadable", f"has only pictures and no text (scanned?); {output.scans.advice}")
+        output.gap(f"has pictures and almost no text (scanned?); {output.scans.advice}")
+
+
+def _recognised(output: Output, path: str, label: str, page: int | None) -> bool:
+    if not output.scans.active:
+        return False
+    from PIL import Image
+
+    with Image.open(path) as image:
+        # The frames of other formats are an animation's, or a photo's previews.
+        frames = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+    start, layout, digest = output.chars, Layout(), output.scans.digest(path)
+    unread = []
+    for number in range(1, frames + 1):
+        scan = output.scans.read(path, digest, "picture", number - 1)
+        if scan and scan.words:
+            output.mark(f"{label or f'page {number}'} (OCR)", page if label else number)
+            output.paragraph(layout.text(scan.words))
+        if scan is None or scan.unsure:
+            unread.append(number)
+    if unread and output.chars > start:
+        output.gap(f"{f'{label} has' if label else numbered('page', unread)} {UNSURE}")
+    return output.chars > start

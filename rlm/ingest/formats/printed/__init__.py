@@ -1,0 +1,1 @@
+"""Turns words that have places on a page, from a PDF or from OCR, into paragraphs and tables."""
