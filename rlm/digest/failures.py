@@ -15,6 +15,7 @@ _OPENING = re.compile(
     r"|(?:FAIL|ERROR): \w+ \([\w.]+\)"  # unittest
     r"| *● (?!Console$)| FAIL +\S.* [>\[] | *✖ .* \([\d.]+ms\)$"  # jest, vitest, node
     r"| +\d+\) \S"  # mocha, RSpec
+    r"|(?:Failure|Error): \w+\(\w+\)"  # test-unit
     r"| *not ok \d+| *--- FAIL: |---- .+ stdout ----$"  # TAP, go, cargo
     r"|\[  FAILED  \] |\S.* > \S.* FAILED$|\[ERROR\] .* <<< (?:FAILURE|ERROR)!"  # GoogleTest, Gradle, Maven
     r"|Traceback \(most recent call last\):|Exception in thread "
@@ -29,7 +30,7 @@ _TALLY = re.compile(
     r"|Ran \d+ tests? in |(?:FAILED|OK)(?: \(\w+=.*)?$|FAIL\t|[#ℹ] (?:tests|pass|fail) \d| *\d+ (?:passing|failing)\b"
     r"|Found \d+ errors?|✖ \d+ problems?|\d+ (?:errors?|warnings?)(?: generated\.)?$|error: could not compile"
     r"|make.*: \*\*\* |ninja: build stopped|(?:\[INFO\] )?BUILD [A-Z]+|\d+% tests passed|Result: [A-Z]+$"
-    r"|\d+ (?:examples|runs), \d+ |\[[A-Z]+\] Tests run: .*Skipped: \d+$"
+    r"|\d+ (?:examples|runs|tests), \d+ |\[[A-Z]+\] Tests run: .*Skipped: \d+$"
 )
 _NEXT_SECTION = re.compile(
     r"={3,} .* ={3,}$|failures:$|FAIL +\S+$|Summary of all failing|test at \S+:\d|=== (?:RUN|NAME|CONT) |\[ RUN  "
@@ -104,7 +105,7 @@ class _Ranking:
         if not own:
             return
         context = _source_lines(own)
-        evidence = [line for line in own if line not in context and _EVIDENCE.match(line.text)]
+        evidence = _evidence([line for line in own if line not in context])
         form = _form([line for line in evidence if not line.text.lstrip().startswith(">")] or own)
         is_new = self._forms.setdefault(form, (opening, own))[0] is opening
         self._alike[form] += 1
@@ -116,10 +117,13 @@ class _Ranking:
                 line.rank = OTHER, line.index
             else:
                 line.rank = DETAIL if is_new else NEEDLESS, opening.index
+        unseen = [line for line in own if line not in context and line.text not in self._seen]
         self._seen.update(line.text for line in own)
         # A failure that differs from an earlier one only in its values waits for those that are new.
         rank_all(evidence, EVIDENCE if is_new else OTHER, opening.index)
         if is_new:
+            # A tool that rlm does not know may say what matters in any line.
+            rank_all(unseen[:_LEADING_LINES], EVIDENCE, opening.index)
             self._promote(opening, own, evidence or own)
 
     def _shorten(self, opening: Line, body: list[Line], own: list[Line], form: str) -> bool:
@@ -147,6 +151,18 @@ class _Ranking:
         rank_all(leading, FIRST_FAILURE if len(self._forms) <= _LEADING_FAILURES else EVIDENCE, opening.index)
         if len(self._forms) == 1 and sum(len(line.text) for line in own) <= _WHOLE_CHARS:
             rank_all((line for line in own if line not in leading), EVIDENCE, opening.index)
+
+
+def _evidence(lines: list[Line]) -> list[Line]:
+    """Those with a value, a place or an error, and what follows one that ends in a colon."""
+    found = []
+    announced = False
+    for line in lines:
+        telling = bool(_EVIDENCE.match(line.text))
+        if telling or announced:
+            found.append(line)
+        announced = telling and line.text.endswith(":")
+    return found
 
 
 def _form(lines: list[Line]) -> str:

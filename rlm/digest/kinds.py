@@ -212,6 +212,12 @@ def _is_code(sample: _Sample) -> bool:
     return sample.code > 0.25 or _share(r"\^?[0-9a-f]{7,} .*\(.* \d+\) ", sample.lines) > 0.8
 
 
+def _is_trace(sample: _Sample) -> bool:
+    """What is neither code nor a known log, but says a few things over and over of different names."""
+    forms = Counter(re.sub(r"""\w*\d\w*|'[^']*'|"[^"]*"|\s""", "", line)[:24] for line in sample.lines)
+    return len(sample.lines) >= 20 and sum(count for _, count in forms.most_common(8)) > 0.7 * len(sample.lines)
+
+
 def _is_prose(sample: _Sample) -> bool:
     return _share(r"\s*(?:\S+ ){6}", sample.lines) > 0.4
 
@@ -231,6 +237,7 @@ _TESTS: tuple[tuple[str, Callable[[_Sample], bool]], ...] = (
     ("log", _is_log),
     ("markdown", _is_markdown),
     ("code", _is_code),
+    ("log", _is_trace),
     ("prose", _is_prose),
 )
 

@@ -12,7 +12,16 @@ if TYPE_CHECKING:
     from rlm.digest.runs import Run
 
 _LEADING = 3
-_FAILING_TESTS = ("= FAILURES =", "= ERRORS =", "\nFAILED ", "--- FAIL: ", "\nfailures:\n", "\n  ● ", "\nnot ok ")
+_FAILING_TESTS = (
+    "= FAILURES =",
+    "= ERRORS =",
+    "\nFAILED ",
+    "--- FAIL: ",
+    "\nfailures:\n",
+    "\n  ● ",
+    "\nnot ok ",
+    "\nFailure: ",
+)
 
 
 def digest(source: Source, kind: str, budget: int, evidence_bytes: int) -> str:

@@ -23,6 +23,7 @@ _PASSING = (
     r"\[INFO\] Tests run: \d+, Failures: 0, Errors: 0, Skipped: 0, Time",  # Maven
     r" +Passed \S.* \[.* m?s\]$",  # dotnet
     r"\S+#\S.* = [\d.]+ s = \.$",  # Minitest
+    r" +\S.*:\s+\.: \([\d.]+\)$",  # test-unit
 )
 # Each of these says what has begun, so it stays if anything but routine comes next.
 _PROGRESS = (

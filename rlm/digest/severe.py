@@ -12,6 +12,7 @@ _REPORTS = {
     "Error": r"^\S*Error: |^\w+ Error(?: at |:)",
     "Exception": r"^\S*Exception(?:: | in thread )",
     "error: ": r"^(?:\S+: )?error: ",
+    "*** ": r"^\S+: \*\*\* ",
 }
 _RARE = 3
 _MOST_FORMS = 500

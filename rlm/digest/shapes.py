@@ -6,7 +6,9 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from rlm.digest.grouping import Grouping
 from rlm.digest.masking import mask_field
+from rlm.digest.notable import ranked
 from rlm.digest.page import Page, clip, counted, cut, ending, size, tidy
 from rlm.digest.source import Source
 from rlm.digest.values import describe
@@ -21,7 +23,10 @@ _DECODER = json.JSONDecoder(strict=False)
 
 def digest(source: Source, kind: str, budget: int) -> str:
     source.head_chars = _PARSED_CHARS
-    deque(source.blocks(), maxlen=0)
+    grouping = Grouping()
+    for first, lines in source.blocks():
+        if len(lines) > 1 and lines[0].startswith("{") and lines[0].endswith("}"):
+            grouping.add(lines, range(first, first + len(lines)))
     values, whole = _parse(source.head)
     page = Page("JSON Lines" if len(values) > 1 else "JSON", source, budget)
     if source.beyond_head:
@@ -32,6 +37,7 @@ def digest(source: Source, kind: str, budget: int) -> str:
     width = max(70, min(200, 2 * page.room // max(len(fields), 1)))
     rows = (f"{clip(path, 80, ending=0.7)}: {_describe(path, column, of, width)}" for path, column, of in fields)
     shown = page.section("", rows, page.room * 2 // 3 if page.room > 400 else None)
+    page.section("Rare:", _rare_records(grouping), page.room * 3 // 4)
     picks = [records[at] for at in sorted({0, len(records) - 1})] if records else []
     samples = (cut(tidy(json.dumps(_brief("", pick, 0), ensure_ascii=False)), page.room // 2 - 15) for pick in picks)
     page.section("Samples:", list(filter(None, samples)) if page.room > 120 else [])
@@ -39,6 +45,16 @@ def digest(source: Source, kind: str, budget: int) -> str:
         page.section("End:", ending(source, 2, page.room - 6))
     more = f"{len(fields) - shown}{'+' * (len(fields) >= _MOST_FIELDS)} fields and " if shown < len(fields) else ""
     return page.close(f"{more}all other values")
+
+
+def _rare_records(grouping: Grouping) -> Iterator[str]:
+    """Of JSON Lines that are mostly of a few patterns, as a log's are, those that are not."""
+    groups = grouping.groups()
+    rare = [group for group in groups if group.count == 1]
+    if len(rare) * 10 < sum(group.count for group in groups):
+        for group in ranked(groups):
+            if group.count == 1:
+                yield f"L{group.line} {clip(group.example, 160, ending=0.8)}"
 
 
 def _parse(text: str) -> tuple[list[object], bool]:
