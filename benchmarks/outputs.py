@@ -1,6 +1,7 @@
 """Scores what the hooks let a model see of real tools' output: python -m benchmarks.outputs [SET...]
 
-tests/digest/outputs/cases.json gives each output's command, its set, and the strings that a reader needs.
+The outputs are in tests/digest/outputs.tar.xz. outputs.json, beside it, gives each one's tool, command and set, and the
+strings that a reader needs from it.
 """
 
 import io
@@ -8,17 +9,26 @@ import json
 import os
 import re
 import sys
+import tarfile
 import uuid
 from contextlib import redirect_stdout
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.harness import CHECKOUT, announce, scratch
 from rlm.hooks.entry import run_hook
 
-FOLDER = CHECKOUT / "tests" / "digest" / "outputs"
-CASES = json.loads((FOLDER / "cases.json").read_text(encoding="utf-8"))
+_FOLDER = CHECKOUT / "tests" / "digest"
+CASES = json.loads((_FOLDER / "outputs.json").read_text(encoding="utf-8"))
+_OWN_WORDS = r"…|^\[(\d+ lines have|differs from|followed by)|\[masked\]|By (code|file):|^[\d,]+x "
 _SHOWN_CHARS, _PREVIEW_CHARS = 30_000, 2000
+
+
+@cache
+def outputs() -> dict[str, str]:
+    with tarfile.open(_FOLDER / "outputs.tar.xz") as archive:
+        return {member.name: archive.extractfile(member).read().decode() for member in archive}
 
 
 def seen(text: str, command: str, folder: Path) -> str:
@@ -42,11 +52,15 @@ def lost(needs: list[str], shown: str) -> list[str]:
 
 
 def misleading(text: str, command: str, shown: str) -> list[str]:
-    """The false claims that a program can find: lines called the same, and a part's count given as a total."""
+    """The false claims that a program can find: lines altered, moved or called the same, and a false total."""
     lines, faults = text.split("\n"), []
     for opening, number in re.findall(r"(.*)\n\[followed by the same lines as .*\(L(\d+)\)\]", shown):
         if _first_after(lines, lines.index(opening)) != _first_after(lines, int(number) - 1):
             faults.append(f"{opening} is not as L{number}")
+    if re.match(r"\[rlm digest.*\ntest output: .* lines\n", shown):
+        ahead = iter(lines)
+        quoted = (line for line in shown.split("\n")[2:-2] if line.strip() and not re.search(_OWN_WORDS, line))
+        faults += [f"{line} is not in its place" for line in quoted if line not in ahead][:1]
     if "[rlm digest" in shown and re.search(r"\| *(head|tail)\b", command) and "may not be totals" not in shown:
         faults.append("counts are not said to be of a part")
     return faults
@@ -63,7 +77,7 @@ def main() -> None:
             cases = {name: case for name, case in CASES.items() if case["set"] == chosen}
             held = misled = replaced = before = after = 0
             for name, case in cases.items():
-                text = (FOLDER / name).read_bytes().decode()
+                text = outputs()[name]
                 shown = seen(text, case["command"], folder)
                 missing, faults = lost(case["keep"], shown), misleading(text, case["command"], shown)
                 held, misled = held + (not missing), misled + bool(faults)

@@ -167,7 +167,7 @@ def _evidence(lines: list[Line]) -> list[Line]:
 
 def _form(lines: list[Line]) -> str:
     """What they say, without their numbers and quoted values."""
-    return re.sub(r"""\w*\d\w*|(?<!\w)'[^'\n]*'|"[^"\n]*"(?!:)""", "", "\n".join(line.text for line in lines))
+    return re.sub(r"""\b\w*\d\w*|(?<!\w)'[^'\n]*'|"[^"\n]*"(?!:)""", "", "\n".join(line.text for line in lines))
 
 
 def _without_numbers(lines: list[Line]) -> str:

@@ -214,7 +214,7 @@ def _is_code(sample: _Sample) -> bool:
 
 def _is_trace(sample: _Sample) -> bool:
     """What is neither code nor a known log, but says a few things over and over of different names."""
-    forms = Counter(re.sub(r"""\w*\d\w*|'[^']*'|"[^"]*"|\s""", "", line)[:24] for line in sample.lines)
+    forms = Counter(re.sub(r"""\b\w*\d\w*|'[^']*'|"[^"]*"|\s""", "", line)[:24] for line in sample.lines)
     return len(sample.lines) >= 20 and sum(count for _, count in forms.most_common(8)) > 0.7 * len(sample.lines)
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from benchmarks.outputs import CASES, FOLDER, lost, misleading, seen
+from benchmarks.outputs import CASES, lost, misleading, outputs, seen
 from rlm.digest.commands import asks_to_read, cut_by
 from rlm.digest.summary import summarize
 from rlm.digest.trimming import trim
@@ -19,7 +19,7 @@ def failure(name, *lines):
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_real_output_keeps_what_its_reader_needs(name, tmp_path):
-    text, case = (FOLDER / name).read_bytes().decode(), CASES[name]
+    text, case = outputs()[name], CASES[name]
     shown = seen(text, case["command"], tmp_path)
     assert (lost(case["keep"], shown), misleading(text, case["command"], shown)) == ([], [])
     assert shown == text or len(shown) < 0.7 * len(text)
