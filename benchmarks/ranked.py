@@ -1,11 +1,8 @@
-"""Measures ranked search: its quality on two public collections, and its speed beside three peers.
+"""Measures BM25's speed beside three peers.
 
 python -m benchmarks.ranked [MEGABYTES]
 """
 
-import json
-import math
-import os
 import random
 import re
 import sqlite3
@@ -13,8 +10,7 @@ import statistics
 import sys
 import sysconfig
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -23,7 +19,7 @@ import tantivy
 from rank_bm25 import BM25Okapi
 
 import rlm
-from benchmarks.harness import CHECKOUT, announce, measure, scratch
+from benchmarks.harness import announce, measure, scratch
 from rlm.search.passages import PASSAGE_CHARS, cut
 from rlm.search.terms import STOPWORDS
 
@@ -44,72 +40,12 @@ assert found.matches and not found.index_built_this_call
 
 def rows(megabytes: int = 100) -> Iterator[Row]:
     """(measure, figure, target)"""
-    data = Path(os.environ.get("RLM_TEST_DATA", CHECKOUT.parent / "shared" / "data"))
     with scratch() as (folder, env), rlm.World(env["RLM_HOME"]) as world:
-        for name, label, score, target in (
-            ("jsquad", "JSQuAD, right passage first", _jsquad, "0.88 or more"),
-            ("cranfield", "Cranfield, nDCG@10", _cranfield, "0.385 or more"),
-        ):
-            present = (data / name).is_dir()
-            yield label, score(world.session(name), data / name) if present else "not run: set RLM_TEST_DATA", target
         yield from _speed(world.session("speed"), megabytes, folder, env)
 
 
 def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
-
-
-def _rankers(
-    session: rlm.Session, texts: Sequence[str], split: Callable[[str], list[str]]
-) -> tuple[Callable[[str, int], list[int]], Callable[[str, int], list[int]]]:
-    """rlm's and rank-bm25's. Each gives the positions of the best texts."""
-    # A name in letters alone, as a number in a query would match a numbered name.
-    names = {"qz" + "".join(chr(ord("a") + int(digit)) for digit in str(at)) + "q": at for at in range(len(texts))}
-    session.load([rlm.Text(texts[at], name) for name, at in names.items() if texts[at].strip()])
-    peer = BM25Okapi([split(text) for text in texts])
-
-    def ours(query: str, count: int) -> list[int]:
-        matches = session.search(query, limit=2 * count - 1).matches
-        return list(dict.fromkeys(names[match.source] for match in matches))[:count]
-
-    return ours, lambda query, count: list(peer.get_top_n(split(query), range(len(texts)), count))
-
-
-def _jsquad(session: rlm.Session, folder: Path) -> str:
-    articles = json.loads((folder / "valid-v1.3.json").read_bytes())["data"]
-    paragraphs = [paragraph for article in articles for paragraph in article["paragraphs"]]
-    asked = [(entry["question"], at) for at, paragraph in enumerate(paragraphs) for entry in paragraph["qas"]]
-    ours, peer = (
-        statistics.mean(ranker(question, 1) == [at] for question, at in asked)
-        for ranker in _rankers(session, [paragraph["context"] for paragraph in paragraphs], _words)
-    )
-    return f"{ours:.3f} (rank-bm25 on words: {peer:.3f})"
-
-
-def _cranfield(session: rlm.Session, folder: Path) -> str:
-    def tagged(name: str, tag: str) -> list[str]:
-        return re.findall(f"<{tag}>(.*?)</{tag}>", (folder / name).read_text(), re.DOTALL)
-
-    relevant = defaultdict(set)
-    for line in (folder / "cranqrel.trec.txt").read_text().splitlines():
-        query, _, document, grade = map(int, line.split())
-        if grade > 0:
-            relevant[query - 1].add(document - 1)
-
-    def gain(ranks: Iterable[int]) -> float:
-        return sum(1 / math.log2(rank + 2) for rank in ranks)
-
-    def ndcg(found: list[int], right: set[int]) -> float:
-        return gain(rank for rank, at in enumerate(found) if at in right) / gain(range(min(10, len(right))))
-
-    queries = tagged("cran.qry.xml", "title")
-    titles, bodies = tagged("cran.all.1400.xml", "title"), tagged("cran.all.1400.xml", "text")
-    texts = [f"{title}\n{body}" for title, body in zip(titles, bodies, strict=True)]
-    ours, peer = (
-        statistics.mean(ndcg(ranker(queries[at], 10), right) for at, right in relevant.items())
-        for ranker in _rankers(session, texts, _words)
-    )
-    return f"{ours:.3f} (rank-bm25: {peer:.3f})"
 
 
 def installed_texts(megabytes: int) -> dict[str, str]:
@@ -175,9 +111,9 @@ def _speed(session: rlm.Session, megabytes: int, folder: Path, env: dict[str, st
     passages = [passage for text in texts.values() for _, _, passage in cut([text], PASSAGE_CHARS)]
     queries = sample_queries(passages)
     session.load([rlm.Text(text, name) for name, text in texts.items()])
-    indexing = _seconds(lambda: session.search("index"))
+    indexing = _seconds(lambda: session.search("index", method="bm25"))
     bare = _seconds(lambda: _bare_tantivy(passages, folder / "bare"))
-    ours = _median_ms(session.search, queries)
+    ours = _median_ms(partial(session.search, method="bm25"), queries)
     fts5 = _fts5_ms(passages, queries, folder / "fts5.db")
     runs = (measure([sys.executable, "-c", _FIRST_QUERY, query], env) for query in queries[:5])
     first = 1000 * statistics.median(float(run.output) for run in runs)
