@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 import rlm
-from rlm.cli import agents, install, runs, world
+from rlm.cli import agents, install, runs, tables, world
 from rlm.cli.evals import eval_
 from rlm.cli.map import map_, spread_columns
 from rlm.cli.output import say, tell
@@ -26,6 +26,7 @@ def _panel(title: str, *commands: Callable[..., None]) -> None:
 
 
 _panel("Ask", runs.run, map_, runs.resume, runs.runs, runs.show, eval_)
+_panel("Tables and logs", tables.sql, tables.tables)
 _panel("Stored text", world.load, world.search, world.peek, world.sessions, world.export, world.delete, agents.gc)
 _panel("Agents", world.serve, install.install, install.uninstall, install.doctor, agents.status, agents.hook)
 # What follows the first word of the command is the command's own.

@@ -80,14 +80,14 @@ def load(
             f"{plural(len(result.loaded), 'document')} ({result.unchanged:,} unchanged), "
             f'{amount(result.total_chars)} characters, in session "{session}"'
         )
-    _tell_skipped(result.skipped)
+    tell_skipped(result.skipped)
     warn(result.warnings)
     if not result.loaded:
         raise UsageError("Nothing was loaded, as the sources hold no text that rlm can read. Check the paths.")
     raise Exit(PARTIAL if any(skip.kind in GAPS for skip in result.skipped) else 0)
 
 
-def _tell_skipped(skipped: "list[Skipped]") -> None:
+def tell_skipped(skipped: "list[Skipped]") -> None:
     """A line for each reason, gaps first, and a count by kind of those that do not fit."""
     groups: dict[tuple[str, str], list[str]] = {}
     for skip in skipped:

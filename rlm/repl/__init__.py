@@ -1,6 +1,6 @@
 """The host's side of a sandbox: start it, send cells, answer its calls."""
 
-from rlm.repl.backends import choose_backend, python_gaps
+from rlm.repl.backends import choose_backend, python_gaps, python_libraries
 from rlm.repl.calls import CallError, Count, HostFunction, Noted, Positive, host_function, host_functions
 from rlm.repl.cell import Cell, Limits
 from rlm.repl.repl import Repl
@@ -18,4 +18,5 @@ __all__ = [
     "host_function",
     "host_functions",
     "python_gaps",
+    "python_libraries",
 ]

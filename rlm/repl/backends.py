@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rlm.errors import SandboxError, UsageError, did_you_mean
+from rlm.repl import libraries
 from rlm.repl.calls import Calls
 from rlm.repl.cell import Limits
 from rlm.repl.exchange import Exchange
@@ -99,6 +100,11 @@ def choose_script_backend(name: str) -> str:
 def python_gaps(backend: str) -> str:
     """What a model must be told of a chosen backend's Python. Nothing, where that is the whole language."""
     return GAPS if backend == "monty" else ""
+
+
+def python_libraries(backend: str) -> tuple[str, ...]:
+    """What a chosen backend's Python can import besides the standard library."""
+    return libraries.NAMES if backend != "monty" and libraries.paths() else ()
 
 
 @functools.cache

@@ -1,12 +1,12 @@
 """Sees one cell through: answers its calls, gathers its output and keeps its time."""
 
 import asyncio
-import time
+import contextvars
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from rlm.repl import wire
+from rlm.repl import clock, wire
 from rlm.repl.calls import Calls
 from rlm.repl.cell import Limits
 from rlm.repl.output import Mask, Output, Sink
@@ -15,6 +15,8 @@ from rlm_sandbox.policy import INTERRUPT, MAX_MESSAGE_BYTES, PAUSE, RESUME
 
 _MAX_CALLS_AT_ONCE = 512
 _MAX_NOTES = 20
+# Or a clock that was paused with next to no time left would be polled without rest.
+_LEAST_WAIT_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Exchange:
         self._running: dict[asyncio.Task[tuple[dict[str, Any], str | None]], _Call] = {}
         self._notes: Counter[str] = Counter()
         self._seconds_left = limits.cell_seconds
+        self._clock = clock.CellClock()
         self._done: dict[str, Any] | None = None
 
     async def run(self, code: str, number: int) -> dict[str, Any] | None:
@@ -75,11 +78,11 @@ class Exchange:
                 self.timed_out, self._seconds_left = True, self.limits.grace_seconds
                 self._process.order(INTERRUPT)
             stopped = not self.timed_out and any(call.stops_clock for call in self._running.values())
-            began = time.monotonic()
-            seconds = None if stopped else self._seconds_left
+            began = self._clock.now()
+            seconds = None if stopped else max(self._seconds_left, _LEAST_WAIT_SECONDS)
             await self._process.pump(self._print, seconds, self._running, listen=self._has_room())
             if not stopped:
-                self._seconds_left -= time.monotonic() - began
+                self._seconds_left -= self._clock.now() - began
 
     def _has_room(self) -> bool:
         """Not reading is what keeps a flood of calls from filling the host's memory."""
@@ -94,7 +97,9 @@ class Exchange:
         elif self.timed_out:
             self._process.send(wire.encode({"id": message["id"], "error": "The cell is out of time."}))
         else:
-            task = asyncio.create_task(self._calls.answer(message["function"], message["arguments"]))
+            context = contextvars.copy_context()
+            context.run(clock.current.set, self._clock)
+            task = asyncio.create_task(self._calls.answer(message["function"], message["arguments"]), context=context)
             self._running[task] = _Call(message["id"], size, self._calls.stops_clock(message["function"]))
 
     def _reply_to_finished_calls(self) -> None:

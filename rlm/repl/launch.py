@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 import rlm_sandbox
 from rlm.errors import SandboxError
+from rlm.repl import libraries
 from rlm.repl.cell import Limits
 from rlm_sandbox.policy import FILES, Policy
 
@@ -45,7 +46,7 @@ def new_policy(backend: str, limits: Limits, program: Access | None = None) -> P
     return Policy(
         backend=backend,
         scratch="/scratch" if backend == "bubblewrap" else os.path.realpath(tempfile.mkdtemp(prefix="rlm-scratch-")),
-        readable=_readable(program.in_place if program else ()),
+        readable=_readable(program.in_place if program else libraries.paths().values()),
         given=dict(program.given) if program else {},
         program=program is not None,
         memory_mb=limits.memory_mb,
@@ -74,6 +75,10 @@ def environment(policy: Policy) -> dict[str, str]:
         "PYTHONHASHSEED": "0",
         # Each further arena reserves 64 MB, which the memory limit would count.
         "MALLOC_ARENA_MAX": "1",
+        # As would numpy's buffers for each core.
+        "OPENBLAS_NUM_THREADS": "1",
+        "MPLBACKEND": "Agg",
+        "MPL_IGNORE_SYSTEM_FONTS": "1",
     }
     if "LD_LIBRARY_PATH" in os.environ:
         # A relocated Python finds libpython no other way.
@@ -83,10 +88,10 @@ def environment(policy: Policy) -> dict[str, str]:
 
 def _readable(further: Iterable[str]) -> list[str]:
     prefixes = (sys.base_prefix, sys.base_exec_prefix)
-    libraries = [os.path.join(prefix, name) for prefix in prefixes for name in ("lib", sys.platlibdir)]
-    libraries.append(sysconfig.get_path("stdlib"))
+    folders = [os.path.join(prefix, name) for prefix in prefixes for name in ("lib", sys.platlibdir)]
+    folders.append(sysconfig.get_path("stdlib"))
     stores = [store.rstrip("/") for store in PACKAGE_STORES if PYTHON.startswith(store)]
-    paths = {*_SYSTEM, *stores, *libraries, *map(os.path.realpath, libraries), PYTHON, _PACKAGE, *further}
+    paths = {*_SYSTEM, *stores, *folders, *map(os.path.realpath, folders), PYTHON, _PACKAGE, *further}
     present = sorted(filter(os.path.exists, paths))
     return [path for path in present if not any(path.startswith(outer + "/") for outer in present)]
 

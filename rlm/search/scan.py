@@ -74,6 +74,14 @@ class Scan:
                     raise UsageError(f"The group has over {_MOST_VALUES:,} different values. Capture less of each.")
         return counts
 
+    def count_in(self, documents: Sequence[Document], progress: Progress) -> Counter[Document]:
+        """The matches in each document that has any."""
+        counts: Counter[Document] = Counter()
+        with closing(self._tallies(documents, self._task, progress)) as tallies:
+            for (text, _), _, found in tallies:
+                counts[text.document] += found.matches
+        return +counts
+
     def _tallies(
         self, documents: Sequence[Document], task: Task, progress: Progress
     ) -> Generator[tuple[Part, int, Tally], None, None]:

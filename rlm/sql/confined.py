@@ -39,8 +39,8 @@ def _parser() -> Connection:
     return duckdb.connect(config={"enable_external_access": False, "threads": 1})
 
 
-def tables_read(query: str) -> list[str] | None:
-    """The names of the tables that the query reads, or None if it lists them all. Refuses all but one SELECT."""
+def tables_read(query: str) -> tuple[list[str], bool]:
+    """The names of the tables that the query reads, and whether it lists tables. Refuses all but one SELECT."""
     try:
         _parser().extract_statements(query)
         tree = json.loads(_parser().execute("SELECT json_serialize_sql(?)", [query]).fetchall()[0][0])
@@ -64,7 +64,7 @@ def tables_read(query: str) -> list[str] | None:
             lists |= bool(_CATALOGS & {node["table_name"].lower(), node.get("schema_name", "").lower()})
         elif node.get("type") == "SHOW_REF" and not node.get("query"):
             lists = True
-    return None if lists else list(dict.fromkeys(names))
+    return list(dict.fromkeys(names)), lists
 
 
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:

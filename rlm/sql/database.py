@@ -5,6 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,8 @@ from rlm.errors import UsageError, did_you_mean
 from rlm.ingest.tables.columns import listed, nearest
 from rlm.sql import cache
 from rlm.sql.catalog import EVENTS, TableSource, name_tables, sources_in, stem_of
-from rlm.sql.logs import events
+from rlm.sql.engine import connect
+from rlm.sql.logs import events, summaries
 from rlm.sql.logs.building import cached_logs
 from rlm.sql.logs.detection import Log, detect
 from rlm.sql.runner import Job, Runner
@@ -28,8 +30,7 @@ MOST_ROWS = 100_000
 MOST_CHARS = 16_000_000
 
 _MOST_QUERY_CHARS = 1_000_000
-_STREAMED_ROWS = 2048
-_MEMORY_MB = 256
+_MEMORY_MB = 512
 _NO_TABLE = re.compile(r"Table with name (.*?) does not exist")
 _NO_COLUMN = re.compile(r'Referenced column "(.*?)" (?:was )?not found|does not have a column named "(.*?)"')
 
@@ -122,12 +123,7 @@ class Database:
             return view
 
     def table_view(self, name: str, table: TableSource, job: Job, *, sample: bool = False) -> View:
-        document = table.text.document
-
-        def reached(offset: int) -> None:
-            job.report("Reading tables", offset, document.chars)
-
-        return table_view(self.store, name, table, self.name_of(document), reached, sample=sample)
+        return table_view(self.store, name, table, self.name_of(table.text.document), job, sample=sample)
 
     def built(self, logs: Sequence[Log], job: Job, *, sample: bool = False) -> list[events.Built]:
         with self._building:
@@ -138,10 +134,33 @@ class Database:
         """Checks the query, and builds the tables that it reads."""
         if not query.strip() or len(query) > _MOST_QUERY_CHARS:
             raise UsageError(f"A query must have 1 to {_MOST_QUERY_CHARS:,} characters.")
-        names = self._runner.call(job, "tables_read", valid_text(query))
-        if names is None:
-            names = self._every_name()
-        return [view for name in names if (view := self.view(name, job))]
+        names, lists = self._runner.call(job, "tables_read", valid_text(query))
+        views = {name: view for name in names if (view := self.view(name, job))}
+        for name in self._every_name() if lists else ():
+            # A table that cannot be made must not hide the list of the others.
+            with suppress(UsageError):
+                if view := self.view(name, job):
+                    views[name] = view
+        return list(views.values())
+
+    def time_range(self, document: Document, job: Job) -> tuple[str, str] | None:
+        """A log's earliest and latest stamp, as written."""
+        log = self.log_in(document)
+        return self.time_ranges([log], job).get(self.name_of(document)) if log else None
+
+    def time_ranges(self, logs: Sequence[Log], job: Job, *, sample: bool = False) -> dict[str, tuple[str, str]]:
+        built = self.built(logs, job, sample=sample)
+        with cache.scratch(self.store) as scratch, connect(scratch, _MEMORY_MB) as connection:
+            return summaries.time_ranges(connection, built)
+
+    def patterns(self, documents: Sequence[Document], job: Job) -> tuple[list[list[Any]], int] | None:
+        """The groups of the logs' entries, and how many are in none. None unless all are logs of a known format."""
+        logs = [log for log in map(self.log_in, documents) if log and log.dialect.format]
+        if not logs or len(logs) < sum(1 for document in documents if document.chars):
+            return None
+        built = self.built(logs, job)
+        with cache.scratch(self.store) as scratch, connect(scratch, _MEMORY_MB) as connection:
+            return summaries.grouped(connection, built)
 
     def query(self, query: str, job: Job, most_rows: int = MOST_ROWS) -> Result:
         """Runs a SELECT that nobody vouches for. Values are JSON: dates are ISO text."""

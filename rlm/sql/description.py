@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache as memoized
 from typing import Any
 
@@ -48,6 +48,8 @@ class TableInfo:
     notes: list[str]
     sampled: bool = False
     """Whether only some rows were looked at, so that `rows` is an estimate and the types may still change."""
+    is_log: bool = False
+    """Whether this is `events`, and no file's table of that name."""
 
 
 def describe(
@@ -65,7 +67,8 @@ def describe(
             built = database.built(logs, job, sample=sum(log.text.document.chars for log in logs) > most_chars)
             read = sum(part["end"] - part["start"] for log in built for part in log.parts)
             share = read / sum(log.text.document.size for log in logs)
-            found.append(_describe(connection, events_view(built), [log.name for log in built], share))
+            described = _describe(connection, events_view(built), [log.name for log in built], share)
+            found.append(replace(described, is_log=True))
         for name, table in named.items():
             document = table.text.document
             cached = cache.find(tables.folder_of(database.store, table))

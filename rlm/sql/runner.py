@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,10 @@ _IDLE_SECONDS = 60
 Progress = Callable[[str, int, int | None], None]
 
 
+class TimedOut(UsageError):
+    """A query ran past its time limit."""
+
+
 @dataclass
 class Job:
     """The limits of one query, and the means to stop it from another thread."""
@@ -24,6 +28,8 @@ class Job:
     seconds: float = 120
     memory_mb: int = 2048
     progress: Progress = lambda *_: None
+    building: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Surrounds the building of a table that is not cached, which has no time limit."""
     _cancelled: bool = False
     _using: list[Workers] = field(default_factory=list)
 
@@ -70,7 +76,7 @@ class Runner:
             except BaseException as error:
                 workers.close()
                 if isinstance(error, WorkerLost):
-                    raise UsageError(_why_lost(job, late=error.late)) from None
+                    raise _lost(job, late=error.late) from None
                 raise
             self._put_back(workers)
             return reply
@@ -89,10 +95,10 @@ class Runner:
         timer.start()
 
 
-def _why_lost(job: Job, *, late: bool) -> str:
+def _lost(job: Job, *, late: bool) -> UsageError:
     if late:
-        return f"The query ran past its time limit of {job.seconds:g} s (sandbox.cell_seconds). Check its joins."
-    return f"The query ran out of memory (sandbox.memory_mb is {job.memory_mb}), or crashed DuckDB. Simplify it."
+        return TimedOut(f"The query ran past its time limit of {job.seconds:g} s. The setting is sandbox.cell_seconds.")
+    return UsageError(f"The query ran out of memory (sandbox.memory_mb is {job.memory_mb}), or crashed. Simplify it.")
 
 
 def _expire(idle: dict[Workers, threading.Timer], workers: Workers) -> None:

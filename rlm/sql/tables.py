@@ -1,7 +1,6 @@
 """Builds the typed copy of one table, or finds it in the cache."""
 
 import os
-from collections.abc import Callable
 
 import duckdb
 
@@ -14,6 +13,7 @@ from rlm.sql import cache
 from rlm.sql.catalog import TableSource
 from rlm.sql.column_types import type_columns
 from rlm.sql.engine import connect, identifier, literal, one_row, read_parquet
+from rlm.sql.runner import Job
 from rlm.sql.staging import STAGE, Stage
 from rlm.sql.view import View
 from rlm.store.database import Store
@@ -36,12 +36,12 @@ def folder_of(store: Store, table: TableSource, *, sample: bool = False) -> str:
     return cache.folder_of(store, "tables", document.hash, variant)
 
 
-def table_view(
-    store: Store, name: str, table: TableSource, source: str, reached: Callable[[int], None], *, sample: bool = False
-) -> View:
+def table_view(store: Store, name: str, table: TableSource, source: str, job: Job, *, sample: bool = False) -> View:
     """`source` is what `_source` gives. With `sample`, the view holds only the first rows."""
     folder = folder_of(store, table, sample=sample)
-    found = cache.find(folder) or _build(store, table, folder, reached, sample)
+    if not (found := cache.find(folder)):
+        with job.building():
+            found = _build(store, table, folder, job, sample)
     columns = found.facts["columns"]
     return View(
         name,
@@ -69,16 +69,16 @@ def _extent(table: Table, chars: int) -> tuple[int, int]:
     return (table.start, table.end) if isinstance(table, DeclaredTable) else (0, chars)
 
 
-def _build(
-    store: Store, source: TableSource, folder: str, reached: Callable[[int], None], sample: bool
-) -> cache.Cached:
+def _build(store: Store, source: TableSource, folder: str, job: Job, sample: bool) -> cache.Cached:
     table, document = source.open(), source.text.document
     row_bytes = document.size // max(1, document.lines)
     memory_mb = min(_MOST_MEMORY_MB, _MEMORY_MB + 8 * min(_VECTOR_ROWS * row_bytes, document.size) // 2**20)
     with cache.scratch(store) as work, cache.scratch(store) as built, store.explaining():
         try:
             with connect(work, memory_mb) as connection:
-                stage = Stage(connection, source.text, work, reached)
+                stage = Stage(
+                    connection, source.text, work, lambda at: job.report("Reading tables", at, document.chars)
+                )
                 stage.fill(table, _extent(table, document.chars)[0] + _SAMPLE_CHARS if sample else document.chars)
                 if not stage.columns:
                     raise UsageError(f"{document.source} has no columns, as it holds no rows.")

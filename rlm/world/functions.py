@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -10,7 +11,6 @@ from pydantic import Field, Strict
 
 from rlm.digest.grouping import Group, Grouping
 from rlm.digest.source import LINE_CHARS, Source, clean
-from rlm.ingest.logs import time_range
 from rlm.ingest.tables import read_rows
 from rlm.repl import CallError, Count, Noted, Positive, host_function
 from rlm.search.patterns import Pattern
@@ -23,6 +23,8 @@ from rlm.world.searching import MOST_MATCHES
 from rlm_sandbox.policy import MAX_DOCUMENTS_PER_CALL, MAX_READ_CHARS
 
 _MOST_CHUNKS = 500_000
+_MOST_CONTEXT = 1000
+_BY_DOCUMENT = ("source", "file")
 # JSON has no tuples, so a list must do for one.
 _KnownGroup = Annotated[tuple[str, Count, str, Count], Strict(False)]
 
@@ -31,6 +33,7 @@ class CorpusFunctions:
     """`note` hears of each range that is read, except ranked passages, which a run may take from its journal.
 
     With `points_elsewhere`, a search that finds nothing says what it left out. A run has no way to look there.
+    With `short_sources`, a source is spelt as a run's prompt spells it.
     """
 
     def __init__(
@@ -39,8 +42,10 @@ class CorpusFunctions:
         note: Callable[[Use, Document, int, int], None] = lambda *_: None,
         *,
         points_elsewhere: bool = False,
+        short_sources: bool = False,
     ) -> None:
         self._current, self._note, self._points_elsewhere = current, note, points_elsewhere
+        self._short_sources = short_sources
 
     @host_function()
     def corpus(self) -> dict[str, int | str]:
@@ -61,7 +66,7 @@ class CorpusFunctions:
         self, offset: Count, limit: Annotated[int, Field(ge=0, le=MAX_DOCUMENTS_PER_CALL)]
     ) -> list[dict[str, object]]:
         page = self._current().documents[offset : offset + limit]
-        return [{"doc_id": doc.id, "source": doc.source, "chars": doc.chars, "lines": doc.lines} for doc in page]
+        return [{"doc_id": doc.id, "source": self._source(doc), "chars": doc.chars, "lines": doc.lines} for doc in page]
 
     @host_function()
     def read(self, doc_id: str, start: Count, end: Count) -> str:
@@ -80,11 +85,6 @@ class CorpusFunctions:
         return {"rows": page, "next": following}
 
     @host_function()
-    def times(self, doc_id: str) -> list[str | None] | None:
-        found = time_range(self._text(doc_id))
-        return list(found) if found else None
-
-    @host_function()
     def locate(self, doc_id: str, offset: Count) -> list[object]:
         return list(self._text(doc_id).locate(offset))
 
@@ -101,6 +101,7 @@ class CorpusFunctions:
         path: str | None = None,
         ignore_case: bool = False,
         count_by: Count | str | None = None,
+        context: Annotated[int, Field(ge=0, le=_MOST_CONTEXT)] = 0,
     ) -> Any:
         compiled = Pattern(pattern, ignore_case=ignore_case)
         now = self._current()
@@ -108,13 +109,19 @@ class CorpusFunctions:
         if count_by is not None:
             if offset:
                 raise CallError("grep() with count_by counts every match, so it takes no offset.")
-            counts = Scan(now.store, compiled).count_by(within, count_by, now.progress)
+            if count_by in _BY_DOCUMENT and f"<{count_by}>" not in pattern:
+                lines = Scan(now.store, compiled, by_line=True).count_in(within, now.progress)
+                counts = Counter({self._source(document): count for document, count in lines.items()})
+            else:
+                counts = Scan(now.store, compiled).count_by(within, count_by, now.progress)
             result: dict[str, Any] = {"counts": dict(counts.most_common())}
         else:
             found = now.grep(compiled, min(limit, MOST_MATCHES), offset, path)
             for hit in found.hits:
                 self._note("found", now.document(hit.doc_id), hit.start, hit.end)
             result = asdict(found)
+            if context:
+                self._add_context(result["hits"], context)
         for document in within:
             self._note("scanned", document, 0, document.chars)
         return self._searched(result, path)
@@ -124,7 +131,7 @@ class CorpusFunctions:
         pieces = list(itertools.islice(self._current().chunks(size), _MOST_CHUNKS + 1))
         if len(pieces) > _MOST_CHUNKS:
             raise CallError(f"That makes more than {_MOST_CHUNKS:,} chunks. Give a larger size.")
-        return [[document.id, document.source, *place] for document, *place in pieces]
+        return [[document.id, self._source(document), *place] for document, *place in pieces]
 
     @host_function()
     def rank(self, query: str, items: list[str]) -> list[int]:
@@ -150,7 +157,7 @@ class CorpusFunctions:
             self._note("scanned", text.document, 0, text.document.chars)
         if lines:
             joined = "".join(line[:LINE_CHARS].replace("\n", " ") + "\n" for line in lines)
-            grouping.add(clean(joined).split("\n")[:-1], numbers)
+            grouping.add(*self._entries(clean(joined).split("\n")[:-1], numbers))
         groups = [[group.pattern, group.count, group.example, group.line] for group in grouping.groups()]
         return {"groups": groups, "ungrouped": grouping.ungrouped}
 
@@ -159,12 +166,35 @@ class CorpusFunctions:
         now = self._current()
         return gathering.findings(now.store, now.session_id, type, offset, MAX_READ_CHARS)
 
+    def _entries(self, lines: list[str], numbers: list[int]) -> tuple[list[str], list[int]]:
+        """The first line of each entry, if these are a log's lines."""
+        from rlm.sql.logs.detection import entry_starts
+
+        kept = entry_starts(lines, numbers)
+        return [lines[at] for at in kept], [numbers[at] for at in kept]
+
+    def _add_context(self, hits: list[dict[str, Any]], lines: int) -> None:
+        room = MAX_READ_CHARS
+        for hit in hits:
+            text, line = self._text(hit["doc_id"]), hit["line"]
+            edges = [text.line_start(number) for number in (line - lines, line, line + 1, line + 1 + lines)]
+            room -= edges[1] - edges[0] + edges[3] - edges[2]
+            if room < 0:
+                raise CallError(f"That context is over {MAX_READ_CHARS:,} characters. Lower `context` or `limit`.")
+            for name, start, end in (("before", edges[0], edges[1]), ("after", edges[2], edges[3])):
+                hit[name] = self._load(text, start, end).removesuffix("\n").split("\n") if start < end else []
+
     def _searched(self, result: dict[str, Any], path: str | None) -> dict[str, Any] | Noted:
+        for hit in result.get("hits", ()):
+            hit["source"] = self._source(self._current().document(hit["doc_id"]))
         if result.get("total") or result.get("counts") or not self._points_elsewhere:
             return result
         now = self._current()
         places = elsewhere.places(now, now.under(path) if path else None)
         return Noted(result, f"[A search found nothing. {' '.join(places)}]") if places else result
+
+    def _source(self, document: Document) -> str:
+        return self._current().name_of(document) if self._short_sources else document.source
 
     def _text(self, doc_id: str) -> StoredText:
         now = self._current()

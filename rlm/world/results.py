@@ -295,3 +295,36 @@ class ExecResult(Reply):
     exit_code: int
     doc_id: str | None
     results: list[Outcome]
+
+
+class SqlResult(Result):
+    columns: list[str]
+    rows: list[dict[str, Any]]
+    """Dates and times are ISO text."""
+    truncated: bool = False
+    total: int
+    """How many rows the query gives, of which `rows` may be only the first."""
+    warnings: list[str] = []
+
+
+class Column(Result):
+    name: str
+    type: str
+    values: list[str] = []
+    """For text, the commonest."""
+    min: Any = None
+    max: Any = None
+
+
+class Table(Result):
+    name: str
+    rows: int
+    columns: list[Column]
+    sources: list[str]
+    notes: list[str] = []
+
+
+class TableList(Result):
+    tables: list[Table]
+    warnings: list[str] = []
+    """Why any table could not be made."""

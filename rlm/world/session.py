@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import SkipValidation
+from pydantic import Field, SkipValidation
 
 from rlm.search.index import Progress
 from rlm.world.checking import Count, checked, strings
@@ -16,6 +16,7 @@ from rlm.world.corpus import quiet
 from rlm.world.export import export
 from rlm.world.load.sources import Sources
 from rlm.world.paged import PagedSession
+from rlm.world.querying import job_for, list_tables, run_query
 from rlm.world.results import (
     Artifact,
     ArtifactList,
@@ -33,12 +34,15 @@ from rlm.world.results import (
     Shares,
     SpanRef,
     SpanResult,
+    SqlResult,
     StoredArtifact,
+    TableList,
 )
 from rlm.world.scope import Scope
 from rlm.world.workspace import Workspace
 
 OneOrMore = Annotated[str | Iterable[str] | None, SkipValidation]
+Seconds = Annotated[float, Field(gt=0, le=10**6)]
 
 
 class Session:
@@ -261,6 +265,35 @@ class Session:
         return self._whole.read_spans(strings(span_ids, "span_ids"), 0)
 
     @checked
+    def sql(
+        self, query: str, *, limit: Count | None = None, timeout: Seconds | None = None, progress: Progress = quiet
+    ) -> SqlResult:
+        """Runs one SELECT, in DuckDB's SQL, over the session's tables and over `events`, its logs' entries.
+
+        Args:
+            query: The query. It can read nothing else, and change nothing.
+            limit: The most rows to return. The default is 100,000. `total` counts them all.
+            timeout: The limit in seconds. The default is the setting `sandbox.cell_seconds`.
+            progress: As for `load`, while a table is first built.
+
+        Example:
+            session.sql("select level, count(*) as n from events group by 1").rows
+        """
+        return run_query(self._scope.corpus(), query, job_for(self._scope.settings, progress, timeout), limit)
+
+    @checked
+    def tables(self, *, progress: Progress = quiet) -> TableList:
+        """Lists the tables that `sql` can query, with their rows, columns and types.
+
+        Args:
+            progress: As for `load`, while a table is first built.
+
+        Example:
+            [table.name for table in session.tables().tables]
+        """
+        return list_tables(self._scope.corpus(), job_for(self._scope.settings, progress))
+
+    @checked
     def exec(
         self,
         code: str,
@@ -274,7 +307,7 @@ class Session:
 
         Args:
             code: What to run. Python has the REPL's names, such as `docs` and `grep`, and keeps its variables.
-            language: "python", or an interpreter such as "shell" or "node", which runs once.
+            language: "python", "sql", or an interpreter such as "shell" or "node", which runs once.
             doc_ids: Documents that such an interpreter gets as read-only files, named in its arguments.
             paths: Files and folders that it gets in the same way.
             timeout: The limit in seconds. The default is the setting `sandbox.cell_seconds`.

@@ -15,7 +15,7 @@ from rlm_sandbox.names.documents import Documents
 from rlm_sandbox.names.saving import DiskFolder, Saver
 from rlm_sandbox.names.text import StoredText, load_context
 from rlm_sandbox.source import Source, Stop
-from rlm_sandbox.values import to_json
+from rlm_sandbox.values import Shown, to_json
 
 _SIZED = (str, bytes, list, tuple, dict, set, frozenset, collections.deque, StoredText)
 
@@ -118,14 +118,7 @@ class Namespace:
 
     def _show_vars(self) -> str:
         """Lists the variables."""
-        return _Listing(answers.listing(self.variables()))
-
-
-class _Listing(str):
-    """Reads the same whether it is printed or ends a cell."""
-
-    def __repr__(self) -> str:
-        return str(self)
+        return Shown(answers.listing(self.variables()))
 
 
 def _describe(value: object) -> str:

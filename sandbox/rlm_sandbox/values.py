@@ -20,6 +20,13 @@ class Portable:
         raise NotImplementedError
 
 
+class Shown(str):
+    """Reads the same whether it is printed or ends a cell."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
 def to_text(value: object) -> str:
     return value._as_text() if isinstance(value, Portable) else str(value)
 
@@ -71,6 +78,14 @@ def _is(value: object, module: str, *names: str) -> bool:
 
 
 def _simplify(value: Any) -> Any:
+    if _is(value, "numpy", "generic", "ndarray") or _is(value, "pandas", "Index"):
+        return value.astype(str).tolist() if value.dtype.kind in "mM" else value.tolist()
+    if _is(value, "pandas", "DataFrame"):
+        return (value.reset_index() if any(value.index.names) else value).to_dict("records")
+    if _is(value, "pandas", "Series"):
+        return value.to_dict()
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
     if _is(value, "datetime", "date", "time"):
         return value.isoformat()
     if _is(value, "decimal", "Decimal"):

@@ -10,6 +10,7 @@ import sys
 import threading
 from typing import Any
 
+from rlm_sandbox import libraries
 from rlm_sandbox.channel import Channel
 from rlm_sandbox.namespace import Namespace
 from rlm_sandbox.policy import OUT_OF_MEMORY
@@ -26,7 +27,9 @@ def serve(incoming: int, outgoing: int) -> None:
     # Stacks count against the memory limit, and the default size would leave room for few threads.
     threading.stack_size(_THREAD_STACK_BYTES)
     host = Channel(incoming, outgoing)
-    worker = Worker(host, Namespace(host, host.next_order()))
+    setup = host.next_order()
+    libraries.offer(setup["libraries"])
+    worker = Worker(host, Namespace(host, setup))
     random.seed(0)
     site.setquit()
     site.sethelper()

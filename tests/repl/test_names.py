@@ -165,7 +165,7 @@ def test_a_name_gives_the_value(run, expression, expected):
         ("rlm_query_batched(['a'], contexts=[])", "1 prompts but 0 contexts"),
         ("docs['.log']", "2 documents match .log"),
         ("docs[2]", "There are 2 documents"),
-        ("docs[0].name", "It has .doc_id, .lines, .rows, .source, .text, .times."),
+        ("docs[0].name", "It has .doc_id, .lines, .rows, .show, .source, .text, .times."),
         ("found = grep('E')\nSHOW_VARS()", "found: Hits[2]"),
     ],
 )

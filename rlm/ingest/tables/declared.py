@@ -9,7 +9,8 @@ from rlm.ingest.tables.records import read_records
 from rlm.ingest.tables.table import Row, Table
 from rlm.store.text import StoredText
 
-FORMATS = ("parquet", "sqlite")
+DECLARING = ("parquet", "sqlite")
+"""The formats whose tables are stored in this way."""
 
 _HEADINGS = "SELECT char, label FROM marks WHERE document = ? AND row IS NULL AND label LIKE 'table %' ORDER BY char"
 

@@ -1,11 +1,12 @@
 """Finds the sheets in a stored workbook, and gives their rows the numbers that they have there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rlm.errors import UsageError
 from rlm.ingest.formats.registry import FORMATS
 from rlm.ingest.formats.sheets import HEADING
 from rlm.ingest.tables.columns import folded, listed, nearest
+from rlm.ingest.tables.declared import DECLARING, DeclaredTable, read_declared
 from rlm.ingest.tables.delimited import DelimitedTable
 from rlm.ingest.tables.layout import Layout, layout_of
 from rlm.ingest.tables.records import Record, read_records
@@ -34,7 +35,10 @@ def is_workbook(text: StoredText) -> bool:
     return format is not None and format.sheets
 
 
-def read_sheets(text: StoredText) -> list[Sheet]:
+def read_sheets(text: StoredText) -> Sequence[Sheet | DeclaredTable]:
+    """A database's tables count as its sheets."""
+    if text.document.details["format"] in DECLARING:
+        return read_declared(text)
     headings = text._store.rows(_HEADINGS, (text.document.seq,))
     ends = [*(char for char, _ in headings[1:]), text.document.chars]
     sheets = []
@@ -44,12 +48,12 @@ def read_sheets(text: StoredText) -> list[Sheet]:
     return sheets
 
 
-def data_sheets(text: StoredText) -> list[Sheet]:
+def data_sheets(text: StoredText) -> list[Sheet | DeclaredTable]:
     """The sheets that have rows, but for one that only says what the workbook is."""
     return _with_data(read_sheets(text))
 
 
-def _with_data(sheets: list[Sheet]) -> list[Sheet]:
+def _with_data(sheets: Sequence[Sheet | DeclaredTable]) -> list[Sheet | DeclaredTable]:
     full = [sheet for sheet in sheets if sheet.has_rows]
     return [sheet for sheet in full if len(sheet.columns) > 1 or folded(sheet.name) not in _ABOUT] or full
 

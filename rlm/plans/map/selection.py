@@ -9,6 +9,7 @@ from typing import Any
 
 from rlm.errors import StoreError, UsageError
 from rlm.ingest.tables import Table
+from rlm.ingest.tables.declared import DeclaredTable
 from rlm.ingest.tables.table import Row
 from rlm.ingest.tables.workbook import Sheet
 from rlm.sql import cache
@@ -39,7 +40,7 @@ class Selected:
         for wanted in self:
             row = next((row for number, row in rows if number == wanted["_row"]), None)
             # In a sheet, a row's line is the sheet's own number for it, and `_line` is that of the stored text.
-            if row is None or (row.line != wanted["_line"] and not isinstance(table, Sheet)):
+            if row is None or (row.line != wanted["_line"] and not isinstance(table, Sheet | DeclaredTable)):
                 raise StoreError(f"The SQL copy of {table.source} does not match it. Run rlm gc, and try again.")
             yield row
 

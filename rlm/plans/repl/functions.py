@@ -10,15 +10,27 @@ from rlm.engine.context import ROOT, RunContext
 from rlm.engine.fanout import Batch, fan_out
 from rlm.models.protocol import TIERS, Message, Request, Tier
 from rlm.plans.repl.citing import FirstEditionCiting
+from rlm.plans.repl.first_edition import FirstEditionReading
 from rlm.plans.repl.operators import Maps
 from rlm.plans.repl.review import Review
 from rlm.repl import CallError, Count, HostFunction, Noted, host_function, host_functions
 from rlm.runs.excerpts import as_text
 from rlm.runs.journal import digest
 from rlm.world.functions import CorpusFunctions
+from rlm.world.querying import QueryFunctions
 
 Spawn = Callable[[str, Tier, str, Any], Awaitable[Any]]
 """Runs a child, given its name, tier, question and context."""
+
+
+class _JournalledQueries(QueryFunctions):
+    def __init__(self, run: RunContext, agent: str) -> None:
+        super().__init__(lambda: run.corpus, run.settings.sandbox.memory_mb, run.journal.reads.add)
+        self._journal, self._agent = run.journal, agent
+
+    async def rows(self, query: str) -> Any:
+        """Without ORDER BY, rows may come in another order when the run resumes."""
+        return await self._journal.remembered(partial(super().rows, query), self._agent, "sql", query)
 
 
 class AgentFunctions:
@@ -29,12 +41,15 @@ class AgentFunctions:
         self._spawn = spawn
         self._review = review
         self._maps = Maps(run, agent)
-        self._corpus = CorpusFunctions(lambda: run.corpus, run.journal.reads.add)
+        self._corpus = CorpusFunctions(lambda: run.corpus, run.journal.reads.add, short_sources=run.spec.edition > 1)
 
     def table(self) -> dict[str, HostFunction]:
         if self._run.spec.edition < 2:
-            return host_functions(self._corpus, self, FirstEditionCiting(self._run))
-        functions = host_functions(self._corpus, self, self._review.citing, self._run.files)
+            reading = FirstEditionReading(lambda: self._run.corpus, self._run.journal.reads.add)
+            return host_functions(reading, self, FirstEditionCiting(self._run))
+        functions = host_functions(
+            self._corpus, _JournalledQueries(self._run, self._agent), self, self._review.citing, self._run.files
+        )
         if self._agent != ROOT:
             # What its siblings had saved by then would differ on resume, so a child's out/ starts empty.
             del functions["saved_names"]

@@ -76,8 +76,11 @@ class Link:
 
     def call(self, function: str, /, **arguments: Any) -> Any:
         _require_room(_weight(arguments))
-        self.send({"kind": "call", "id": next(self._ids), "function": function, "arguments": arguments})
-        reply = self.next_order()
+        number = next(self._ids)
+        self.send({"kind": "call", "id": number, "function": function, "arguments": arguments})
+        while (reply := self.next_order()).get("id") != number:
+            if self.interrupted.is_set():
+                raise KeyboardInterrupt
         if "error" in reply:
             self.begin_request()
             raise RuntimeError(reply["error"])

@@ -14,17 +14,25 @@ from rlm_sandbox.channel import Host
 from rlm_sandbox.names import offered
 from rlm_sandbox.names.citing import Citation, Citations
 from rlm_sandbox.names.documents import Document, Documents, Lines, Rows
-from rlm_sandbox.names.finding import Hit, Hits
+from rlm_sandbox.names.finding import Hit, Hits, Passages
 from rlm_sandbox.names.patterns import Pattern, Patterns
+from rlm_sandbox.names.querying import Result
 from rlm_sandbox.names.saving import Saver
 from rlm_sandbox.names.text import PAGE_CHARS, ContextView, Piece, Reader, StoredText
-from rlm_sandbox.values import Portable, to_text
+from rlm_sandbox.values import Portable, Shown, to_text
 
 # They run inside Monty. On the host, `format` could read any attribute, and `center` could fill the memory.
 TEXT_METHODS = [name for name in dir(str) if not name.startswith("_")]
 
 _COMPUTED = ("text", "times", "page", "location")
 _STORED = ("doc_id", "source", "start", "end", "line")
+_LISTS: dict[str, tuple[type[Any], tuple[str, ...]]] = {
+    "Hits": (Hits, ("total",)),
+    "Passages": (Passages, ("total",)),
+    "Patterns": (Patterns, ("ungrouped",)),
+    "Result": (Result, ("query", "columns", "total")),
+}
+"""The kinds of list that have attributes, which Monty's own lists cannot hold."""
 _KEPT = 16
 _FIRST_PAGE = 100
 _PAGE = 5000
@@ -53,6 +61,7 @@ class Objects:
             "item": lambda ref, index: self._built(ref)[self.unpacked(index)],
             "contains": lambda ref, part: self.unpacked(part) in self._built(ref),
             "lines": lambda ref, first, last: self._built(ref).lines(first, last),
+            "show": lambda ref, first, last: self._built(ref).show(first, last),
             "rows": lambda ref: self._built(ref).rows(),
             "attribute": self._attribute,
             "page": self._page,
@@ -84,6 +93,8 @@ class Objects:
             case ("record", kind, fields):
                 plain = {name: item for name, item in fields.items() if not name.startswith("_")}
                 return Hit(plain) if kind == "Hit" else Pattern(**plain)
+            case ("result", rows, extras):
+                return _with_extras(self.unpacked(rows), extras)
             case ("dict", pairs):
                 return {self.unpacked(key): self.unpacked(item) for key, item in pairs}
             case ("tuple", items):
@@ -137,12 +148,16 @@ class Objects:
         placed = list(itertools.starmap(_Placed, enumerate(self.unpacked(items))))
         return [item.at for item in self.names["rank"](self.unpacked(query), placed, limit)]
 
-    def _repr(self, value: Any, extras: tuple[str, dict[str, int]] | None) -> str:
+    def _repr(self, value: Any, extras: tuple[str, dict[str, Any]] | None) -> str:
         value = self.unpacked(value)
-        if extras:
-            value = Hits(value) if extras[0] == "Hits" else Patterns(value)
-            value.total, value.ungrouped = extras[1].get("total", 0), extras[1].get("ungrouped", 0)
-        return repr(value)
+        return repr(_with_extras(value, extras) if extras else value)
+
+
+def _with_extras(items: list[Any], extras: tuple[str, dict[str, Any]]) -> Any:
+    kind, names = _LISTS[extras[0]]
+    made = kind(items)
+    vars(made).update({name: extras[1][name] for name in names})
+    return made
 
 
 def sent(value: Any) -> tuple[Any, ...]:
@@ -158,9 +173,13 @@ def sent(value: Any) -> tuple[Any, ...]:
     if isinstance(value, Documents | Lines | Rows):
         size = len(value) if isinstance(value, Lines) else None
         return ("object", kind, {"_ref": (kind, *_place(value)), "_size": size, "_shown": f"<{value._noun}>"})
-    if isinstance(value, Hits | Patterns):
-        counts = {"total": value.total} if isinstance(value, Hits) else {"ungrouped": value.ungrouped}
-        return ("list", list(map(sent, value)), (kind, counts))
+    if isinstance(value, Hits | Patterns | Result):
+        extras = (kind, {name: getattr(value, name) for name in _LISTS[kind][1]})
+        return (
+            ("result", list(value), extras) if isinstance(value, Result) else ("list", list(map(sent, value)), extras)
+        )
+    if isinstance(value, Shown):
+        return ("cited", str(value), str(value), str(value))
     if isinstance(value, list) and value and isinstance(value[0], Portable):
         return ("list", list(map(sent, value)), None)
     return ("counter", dict(value)) if isinstance(value, Counter) else ("value", value)

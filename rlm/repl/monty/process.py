@@ -62,6 +62,8 @@ class MontyProcess:
             self._link.interrupted.clear()
         elif order == INTERRUPT:
             self._link.interrupted.set()
+            # Wakes a cell that is waiting for a call.
+            self._link.inbox.put({})
         elif order == KILL:
             pid, self._pid = self._pid, None
             if pid:

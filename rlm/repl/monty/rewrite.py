@@ -13,7 +13,7 @@ OPERATIONS = (
 )
 BUILT_INS = ("eval", "iter", "locals", "slice")
 
-_COMPUTED = {"text", "times", "page", "location", "total", "ungrouped"}
+_COMPUTED = {"text", "times", "page", "location", "total", "ungrouped", "query", "columns"}
 # Monty's own functions and methods that read a whole text or iterable, and cannot call the host while they do.
 _READERS = {
     *("all", "any", "frozenset", "list", "reversed", "set", "sum", "tuple", "Counter", "deque", "fromkeys"),

@@ -62,7 +62,7 @@ def cached_logs(store: Store, logs: Sequence[Log], job: Job, *, sample: bool = F
         else:
             missing[folder] = log, partly
     if missing:
-        with store.explaining(), ExitStack() as stack:
+        with job.building(), store.explaining(), ExitStack() as stack:
             total = sum(2 * SAMPLE_BYTES if partly else log.text.document.size for log, partly in missing.values())
             builder = _Builder(store, job, total, stack)
             waiting = list(missing.items())

@@ -54,6 +54,14 @@ def detect(text: StoredText) -> Log | None:
     return Log(text, dialect._replace(order=order), guessed)
 
 
+def entry_starts(lines: list[str], numbers: list[int]) -> list[int]:
+    """Which of some lines begin an entry, or are not with the line before them. All, unless they are a log's."""
+    text = "\n".join(lines)
+    format = main_format([text[:_SAMPLE_CHARS]], named=False)
+    starts = set(parse(text, 0, Dialect(format)).lines if format else range(len(lines)))
+    return [at for at in range(len(lines)) if at in starts or not at or numbers[at] != numbers[at - 1] + 1]
+
+
 def main_format(samples: list[str], *, named: bool) -> str | None:
     return next((name for name, _ in _votes(samples, named=named).most_common(1)), None)
 

@@ -10,7 +10,6 @@ from rlm.sql.cache import Cached
 from rlm.sql.catalog import EVENTS
 from rlm.sql.engine import connect, identifier, literal, literals, one_row, read_parquet
 from rlm.sql.logs.detection import Log
-from rlm.sql.logs.entries import parse
 from rlm.sql.logs.patterns import merges
 from rlm.sql.logs.stamps import NO_YEAR
 from rlm.sql.view import View
@@ -73,7 +72,8 @@ def events_view(logs: Sequence[Built]) -> View:
     notes = _notes(logs, ends)
     if len(fields) > len(kept):
         notes.append(("", f"events leaves out its {len(fields) - len(kept):,} rarest fields. Use grep for those."))
-    hidden = {"_source": source, "_line": "line"}
+    number = f"{[at for at, log in enumerate(logs) for _ in log.parts]}[file_index::BIGINT + 1]::BIGINT"
+    hidden = {"_source": source, "_line": "line", "_log": number}
     return View(EVENTS, read_parquet(files), columns, files, hidden, setup=setup, notes=notes)
 
 
@@ -162,21 +162,3 @@ def _notes(logs: Sequence[Built], ends: dict[str, datetime]) -> list[tuple[str, 
 def _listed(names: list[str]) -> str:
     more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
     return ", ".join(f'"{name}"' for name in names[:_MOST_NAMED]) + more
-
-
-def time_range(log: Built) -> tuple[str, str] | None:
-    """The log's earliest and latest stamp, as written."""
-    time = _time([log], _year_ends([log]))
-    with connect("", _MEMORY_MB) as connection:
-        lines = one_row(
-            connection,
-            f"SELECT arg_min(line, (t, line)), arg_max(line, (t, line)) "
-            f"FROM (SELECT line, {time} AS t FROM {read_parquet(log.files)}) WHERE t IS NOT NULL",
-        )
-    return None if lines[0] is None else (_written(log.log, lines[0]), _written(log.log, lines[1]))
-
-
-def _written(log: Log, line: int) -> str:
-    """It holds only digits, punctuation and fixed words, so no other text can reach a prompt through it."""
-    entries = parse(log.text.read(log.text.line_start(line), log.text.line_start(line + 2)), line, log.dialect)
-    return "".join("".join(entries.column(part)[:1]) for part in ("minute", "second", "after"))

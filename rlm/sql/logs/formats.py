@@ -22,12 +22,12 @@ _CAPITALS = rf"(?:{_WORDS}|CONFIG|SUCCESS|FAILURE|INF|WRN|DBG|FTL|VRB|TRC|(?:LOG
 _ANY_CASE = rf"(?i:{_WORDS}|note|system(?=\]))"
 # In small letters a level is also a word of prose, so it counts only where something sets it apart.
 _SET_APART = rf"(?:(?<=[\[<|(:]){_ANY_CASE}(?= *[]>|)])|{_ANY_CASE}(?=:|\t|  |,\d| \[| \|| - ))"
-_LEVEL = rf"(?P<level>{_CAPITALS}|{_SET_APART})(?![\w=/]|[.-]\w)"
+_LEVEL = rf"(?P<level>{_CAPITALS}|{_SET_APART})(?![\w=]|[.-]\w|/(?![A-Z][a-z]))"
 _GAP = r"[ \t|,\]-]*+"
 _BEFORE_LEVEL = (
     r"(?P<component>(?:(?:\[[^]\n]{0,120}\](?::[ ])?|[^\s|]{1,200}+)[ \t|-]*+){0,4}?)(?:[\[<(](?:\w*:)?|[a-z_]+\.)?"
 )
-_AFTER_LEVEL = r" *+[]>)]?[:,]?[ \t|]*+(?:-+ (?:: )?)?"
+_AFTER_LEVEL = r" *+[]>)/]?[:,]?[ \t|]*+(?:-+ (?:: )?)?"
 _LEVELLED = rf"(?:{_GAP}|: ){_BEFORE_LEVEL}{_LEVEL}{_AFTER_LEVEL}"
 _UNLEVELLED = rf"\]?:?[ \t|,]*+(?:- )?(?:[\[<]?{_LEVEL}{_AFTER_LEVEL})?"
 _LEADING_LEVEL = rf"(?:(?=[\[<]?{_LEVEL})|)"
@@ -110,7 +110,9 @@ FORMATS = {
         heads_every_line=True,
     ),
     "java.util.logging": Format(
-        rf"{stamp(MONTH_DAY, ISO, NUMERIC)} (?P<component>[\w.$]+)(?: \S+)?\n(?P<level>{_CAPITALS}): ", height=2
+        rf"{stamp(MONTH_DAY, ISO, NUMERIC)} (?P<component>[\w$]+(?:\.[\w$]+)*)(?: \S+)?\n"
+        r"(?P<level>SEVERE|WARNING|INFO|CONFIG|FINE(?:R|ST)?): ",
+        height=2,
     ),
     "syslog": Format(
         rf"{stamp(SYSLOG)} {_HOST} (?!{_CAPITALS}\b)(?:{_PROCESS})?{_LEADING_LEVEL}", heads_every_line=True

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from rlm.digest.grouping import _OUTCOMES, _VARIABLE, Group, Grouping
+from rlm.digest.grouping import Group, Grouping, generalised, with_outcomes_marked
 
 MOST_PATTERNS = 2000
 
@@ -19,25 +19,6 @@ _QUERY_STRING = re.compile(r'\?[\w%.-]+=[^\s"]*')
 
 _known: dict[bytes, str] = {}
 """The pattern of each shape that this process has seen."""
-
-
-def with_outcomes_marked(text: str) -> str:
-    for word, shape, marker in _OUTCOMES:
-        if word in text:
-            text = re.sub(shape, marker, text)
-    return text
-
-
-def generalised(marked: str) -> str:
-    return _VARIABLE.sub("*", marked).replace("\x05", "5xx").replace("\x04", "4xx").replace("\x01", "nonzero")
-
-
-class _Recording(Grouping):
-    merged: dict[str, str]
-
-    def _join(self, pattern: str, group: Group) -> None:
-        self.merged[group.pattern] = pattern
-        super()._join(pattern, group)
 
 
 def patterns_of(messages: list[str], gists: list[str] | None = None) -> list[str]:
@@ -72,8 +53,7 @@ def _masked(text: str) -> list[str]:
 
 def merges(counts: Mapping[str, int]) -> dict[str, str]:
     """For the patterns that differ from several others in one word, such as a user's name, the one that covers them."""
-    grouping = _Recording(Group(pattern, count, "", 0) for pattern, count in counts.items())
-    grouping.merged = {}
+    grouping = Grouping(Group(pattern, count, "", 0) for pattern, count in counts.items())
     grouping.groups()
     found = {}
     for pattern in counts.keys() & grouping.merged.keys():

@@ -8,6 +8,7 @@ from rlm.repl import Cell, Limits, Repl, host_functions
 from rlm.repl.output import Sink
 from rlm.world.corpus import Corpus
 from rlm.world.functions import CorpusFunctions
+from rlm.world.querying import QueryFunctions
 from rlm.world.saving import ArtifactFiles
 
 MOST_LIVE = 8
@@ -18,7 +19,8 @@ _MOST_REMEMBERED = 1000
 class _Seat:
     def __init__(self, backend: str, limits: Limits) -> None:
         self.files = ArtifactFiles(self._corpus)
-        functions = host_functions(CorpusFunctions(self._corpus, points_elsewhere=True), self.files)
+        reading = CorpusFunctions(self._corpus, points_elsewhere=True)
+        functions = host_functions(reading, QueryFunctions(self._corpus, limits.memory_mb), self.files)
         self.repl = Repl(backend, functions, limits)
         self.turn = asyncio.Lock()
         self.corpus: Corpus | None = None

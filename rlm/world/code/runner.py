@@ -14,6 +14,7 @@ from rlm.repl import Limits
 from rlm.repl.backends import choose_script_backend
 from rlm.repl.interpreters import Interpreter, Toolbox
 from rlm.repl.script import Exit, Scripts
+from rlm.sql.runner import Job, TimedOut
 from rlm.store import documents
 from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import Document
@@ -21,8 +22,10 @@ from rlm.world.code.files import Privacy, checked_path, shown
 from rlm.world.code.output import INLINE_CHARS, Transcript, cost, digest
 from rlm.world.code.repls import Repls
 from rlm.world.corpus import Corpus
+from rlm.world.querying import cancellable
 from rlm.world.results import ExecResult, Outcome
 from rlm.world.scope import Scope
+from rlm_sandbox.names.querying import cell_text, count_line
 
 MOST_COMMANDS = 20
 MOST_FILES = 200
@@ -30,6 +33,7 @@ MOST_CODE_CHARS = 1_000_000
 MOST_SECONDS = 3600
 
 _PYTHON = ("python", "py")
+_SQL = "sql"
 _LEAST_SHARE = 120
 _NEXT = "Output is a digest. Read it all with rlm.docs.peek, or rlm.search.query with doc_ids, using its doc_id."
 
@@ -39,7 +43,7 @@ class _Command:
     language: str
     code: str
     interpreter: Interpreter | None
-    """None for the REPL."""
+    """None for the REPL and for SQL."""
 
 
 @dataclass(frozen=True)
@@ -125,13 +129,13 @@ class CodeRunner:
         if len(doc_ids) + len(paths) > MOST_FILES:
             raise UsageError(f"A call takes at most {MOST_FILES} doc_ids and paths. Name their folder, or use python.")
         documents.require_open(self._store, session.id)
-        if not all(_language(language) in _PYTHON for language, _ in commands):
+        if not all(_language(language) in (*_PYTHON, _SQL) for language, _ in commands):
             choose_script_backend(self._backend)
         toolbox = Toolbox([*self._privacy.folders(), self._project])
         checked = [_command(language, code, toolbox) for language, code in commands]
         if paths and not any(command.interpreter for command in checked):
             raise UsageError(
-                "The python REPL sees the session's documents, not paths. Load the files with rlm.docs.load, "
+                "The python REPL and sql see the session's documents, not paths. Load the files with rlm.docs.load, "
                 'or use the language "python3", which runs a script once with the paths in sys.argv[1:].'
             )
         return _Request(
@@ -150,6 +154,8 @@ class CodeRunner:
                 folder, unseen = self._project_folder()
                 ended = await replace(scripts, folder=folder).run(command.interpreter, command.code, transcript, stop)
                 transcript.end(unseen, ended.note)
+            elif command.language == _SQL:
+                ended = await self._run_query(request, command.code, scripts.limits, transcript, stop)
             else:
                 ended = await self._run_cell(request, command.code, scripts.limits.cell_seconds, transcript)
             _require_going(stop)
@@ -179,6 +185,21 @@ class CodeRunner:
             transcript.write(f"{value}\n".encode())
         transcript.end(cell.output)
         return Exit(int(cell.failed), cell.timed_out)
+
+    async def _run_query(
+        self, request: _Request, query: str, limits: Limits, transcript: Transcript, stop: asyncio.Future[None]
+    ) -> Exit:
+        job = Job(limits.cell_seconds, limits.memory_mb)
+        stop.add_done_callback(lambda _: job.cancel())
+        try:
+            found = await cancellable(job, lambda: self._corpus(request).database.query(query, job))
+        except UsageError as error:
+            transcript.end(str(error))
+            return Exit(1, isinstance(error, TimedOut))
+        lines = [" | ".join(map(cell_text, row)) for row in (found.columns, *found.rows)]
+        transcript.write("".join(f"{line}\n" for line in lines).encode())
+        transcript.end(count_line(len(found.rows), found.total), *(f"[{note}]" for note in found.notes))
+        return Exit(0, False)
 
     def _corpus(self, request: _Request) -> Corpus:
         """The current documents, and any other that the call names, such as a stored output."""
@@ -210,7 +231,7 @@ def _language(given: str) -> str:
 
 def _command(language: str, code: str, toolbox: Toolbox) -> _Command:
     language = _language(language)
-    interpreter = None if language in _PYTHON else toolbox.interpreter(language)
+    interpreter = None if language in (*_PYTHON, _SQL) else toolbox.interpreter(language)
     if not code.strip() or len(code) > MOST_CODE_CHARS:
         raise UsageError(f"Code must have 1 to {MOST_CODE_CHARS:,} characters. Load data as a document instead.")
     return _Command(language, valid_text(code), interpreter)

@@ -12,6 +12,8 @@ import re
 from typing import Any
 
 _MAX_DEPTH = 100
+_KEPT_RESULTS = 200
+_KEPT_ROWS = 300_000
 _PLAIN = (str, int, float, bytes, datetime.datetime, datetime.date, datetime.time, datetime.timedelta)
 _LIBRARY = (decimal.Decimal, pathlib.Path)
 # Monty walks a text that is not ASCII to slice it. From about this length, asking the host is faster.
@@ -24,6 +26,8 @@ markers: dict[int, Any] = {}
 """Each citation, or list of them, with its marker, by its id. It is a plain dict here, as Monty cannot subclass one."""
 _held: dict[str, Any] = {}
 _empty: dict[int, Any] = {}
+_results: dict[int, Any] = {}
+"""The latest results of `sql`, by their ids. An older one acts as a plain list, and its memory can be freed."""
 
 
 def ask(request: str, *arguments: Any) -> Any:
@@ -137,6 +141,9 @@ class Document(Text):
     def lines(self, first: Any = None, last: Any = None) -> Any:
         return ask("lines", self._ref, first, last)
 
+    def show(self, first: Any = 1, last: Any = None) -> Any:
+        return ask("show", self._ref, first, last)
+
     def rows(self) -> Any:
         return ask("rows", self._ref)
 
@@ -221,6 +228,8 @@ def extras(items: Any) -> Any:
     """
     if type(items) is not list:
         return None
+    if id(items) in _results:
+        return _results[id(items)][1]
     if id(items) in _empty:
         return _empty[id(items)][1]
     for item in items:
@@ -241,6 +250,8 @@ def _received(sent: Any) -> Any:
         cited = [_received(item) for item in sent[1]] if isinstance(sent[1], list) else sent[1]
         markers[id(cited)] = (cited, sent[2], sent[3])
         return cited
+    if tag == "result":
+        return _kept_result(sent[1], sent[2])
     if tag == "object":
         made = _KINDS[sent[1]]()
         for name, value in sent[2].items():
@@ -260,6 +271,13 @@ def _received(sent: Any) -> Any:
     return items
 
 
+def _kept_result(rows: Any, attributes: Any) -> Any:
+    while len(_results) >= _KEPT_RESULTS or sum([len(kept[0]) for kept in _results.values()]) > _KEPT_ROWS:
+        _results.pop(list(_results)[0])  # noqa: RUF015 - Monty has no next() of a dict's keys
+    _results[id(rows)] = (rows, attributes)
+    return rows
+
+
 def packed(value: Any, depth: int = 0) -> Any:
     """Monty would send what it cannot convert as its repr. Here each such value is a tuple that begins with a tag."""
     if value is None or isinstance(value, _PLAIN) or isinstance(value, _LIBRARY):  # noqa: SIM101
@@ -271,6 +289,8 @@ def packed(value: Any, depth: int = 0) -> Any:
         return ("record", type(value).__name__, value._fields)
     if isinstance(value, Remote) and getattr(value, "_cursor", None) is None:
         return ("remote", value._ref)
+    if id(value) in _results:
+        return ("result", [packed(row, depth) for row in value], _results[id(value)][1])
     if isinstance(value, dict):
         return ("dict", [[packed(key, depth), packed(item, depth)] for key, item in value.items()])
     if isinstance(value, slice):

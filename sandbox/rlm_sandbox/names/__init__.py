@@ -21,6 +21,7 @@ from rlm_sandbox.names.citing import Citer
 from rlm_sandbox.names.documents import Documents
 from rlm_sandbox.names.finding import Finder
 from rlm_sandbox.names.patterns import Grouper
+from rlm_sandbox.names.querying import Querier
 from rlm_sandbox.names.subcalls import Subcalls
 from rlm_sandbox.names.text import Reader
 from rlm_sandbox.values import to_json
@@ -30,7 +31,8 @@ def offered(host: Host, functions: Collection[str], tools: Collection[str]) -> d
     """The names whose host function is among `functions`. The namespace adds `context` and the ways to answer."""
     reader, subcalls = Reader(host), Subcalls(host)
     names: dict[str, Any] = {"docs": Documents(host, reader)} if "documents" in functions else {}
-    for owner in (Finder(host, reader), Grouper(host), Gatherer(host), subcalls, Citer(host, subcalls, functions)):
+    reading = Finder(host, reader, functions), Querier(host), Grouper(host, functions), Gatherer(host)
+    for owner in (*reading, subcalls, Citer(host, subcalls, functions)):
         names |= {name: getattr(owner, name) for name in vars(type(owner)) if name in functions}
     if "tool" in functions:
         names |= {name: _tool(host, name) for name in tools}

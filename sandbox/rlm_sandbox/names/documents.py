@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 
 from rlm_sandbox.channel import Host
 from rlm_sandbox.names.text import Reader, StoredText
+from rlm_sandbox.values import Shown
 
 _DOCUMENTS_PER_PAGE = 1000
 _LINES_PER_PAGE = 2000
 _ROWS_KEPT = 20_000
 _SHOWN = 20
+_SCREEN_LINES = 60
 
 Item = TypeVar("Item")
 
@@ -154,13 +156,21 @@ class Document(StoredText):
             raise ValueError("Line numbers count from 1. For the last lines, slice: doc.lines()[-10:]")
         return list(lines[max(first or 1, 1) - 1 : last])
 
+    def show(self, first: int = 1, last: int | None = None) -> str:
+        """The lines `first` to `last` with their numbers, to print. Without `last`, a screenful."""
+        first = max(operator.index(first), 1)
+        lines = self.lines(first, first + _SCREEN_LINES - 1 if last is None else last)
+        if not lines:
+            return Shown(f"[{self.source} has {self._lines:,} lines]")
+        return Shown("\n".join(f"{number}: {line}" for number, line in enumerate(lines, first)))
+
     def rows(self) -> Rows:
         """A table's rows as dicts, read on demand."""
         return Rows(self._host, self.doc_id)
 
     @cached_property
     def times(self) -> tuple[str, str | None] | None:
-        """A log's first and last timestamp, as written. None for any other document."""
+        """A log's earliest and latest timestamp, as written. None for any other document."""
         found = self._host.call("times", doc_id=self.doc_id)
         return (found[0], found[1]) if found else None
 

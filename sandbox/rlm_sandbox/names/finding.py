@@ -1,8 +1,9 @@
 """`search`, `grep`, `chunks` and `rank`: finding text."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from rlm_sandbox.channel import Host
@@ -56,10 +57,19 @@ class Hit(Portable):
     def _place(self) -> str:
         return f"{self.source}:{self.line}" + (f" ({self.location})" if self.location else "")
 
+    def _lines(self) -> dict[int, str]:
+        """With `context`, the hit and the lines around it, numbered as grep numbers them."""
+        before, after = self.get("before", []), self.get("after", [])
+        around = {**dict(enumerate(before, self.line - len(before))), **dict(enumerate(after, self.line + 1))}
+        lines = {number: f"{number}- {text[:_SHOWN_CHARS]}" for number, text in around.items()}
+        return dict(sorted((lines | {self.line: f"{self.line}: {self.text[:_SHOWN_CHARS]}"}).items()))
+
     def __str__(self) -> str:
-        return f"{self._place()}: {self.text}"
+        return repr(self) if "before" in vars(self) else f"{self._place()}: {self.text}"
 
     def __repr__(self) -> str:
+        if "before" in vars(self):
+            return "\n".join([self._place(), *self._lines().values()])
         text = self.text.strip().replace("\n", "\\n")
         if len(text) > _SHOWN_CHARS:
             text = f"{text[:_SHOWN_CHARS]}... ({len(self.text):,} chars in .text)"
@@ -76,19 +86,50 @@ class Hits(list[Hit]):
             count = f"showing {len(self):,} of {self.total:,} hits"
         else:
             count = f"{len(self):,} hit{'' if len(self) == 1 else 's'}"
-        return "\n".join([f"[{count}]", *map(repr, self)])
+        shown = _in_context(self) if self and all(_has_context(hit) for hit in self) else map(repr, self)
+        return "\n".join([f"[{count}]", *shown])
+
+
+class Passages(Hits):
+    """What `search` ranked. A passage needs only one of the query's words, so `total` counts nothing in the text."""
+
+    def __repr__(self) -> str:
+        count = {0: "no passages", 1: "the best passage"}.get(len(self), f"the {len(self):,} best passages")
+        return "\n".join([f"[{count}; search only ranks, so count with grep or sql]", *map(repr, self)])
+
+
+def _has_context(hit: object) -> bool:
+    return isinstance(hit, Hit) and "before" in vars(hit)
+
+
+def _in_context(hits: list[Hit]) -> Iterable[str]:
+    """Under its source, each line once, with a rule where lines are left out."""
+    for source, together in itertools.groupby(hits, lambda hit: hit.source):
+        group = list(together)
+        lines = {number: line for hit in group for number, line in hit._lines().items()}
+        lines |= {hit.line: hit._lines()[hit.line] for hit in group}
+        yield source
+        for number in sorted(lines):
+            if number - 1 not in lines and number > group[0].line:
+                yield "--"
+            yield lines[number]
 
 
 class Finder:
-    def __init__(self, host: Host, reader: Reader) -> None:
+    def __init__(self, host: Host, reader: Reader, functions: Collection[str]) -> None:
         self._host, self._reader = host, reader
+        # In a run that release 0.1.0 began, a cell has to print just what it did then.
+        self._ranked = Passages if "sql" in functions else Hits
 
     def search(self, query: str, limit: int = 10, **options: Any) -> Hits:
         """The passages that best match the words of `query`."""
-        return _hits(self._host.call("search", query=to_json(query), limit=limit, **to_json(options)))
+        return _hits(self._host.call("search", query=to_json(query), limit=limit, **to_json(options)), self._ranked)
 
     def grep(self, pattern: str | re.Pattern[str], limit: int = 100, **options: Any) -> Hits | Counter[str]:
-        """The matches of a regular expression; `.total` counts them all. With `count_by`, a Counter of that group."""
+        """The lines that match a regular expression; `.total` counts them all.
+
+        `context` adds that many lines `.before` and `.after`. `count_by` gives a Counter of a group, or of "source".
+        """
         if isinstance(pattern, re.Pattern):
             flags = "".join(letter for letter, flag in _INLINE_FLAGS.items() if pattern.flags & flag)
             pattern = (f"(?{flags})" if flags else "") + to_json(pattern.pattern)
@@ -108,7 +149,7 @@ class Finder:
         return [items[index] for index in order[:limit]]
 
 
-def _hits(reply: dict[str, Any]) -> Hits:
-    hits = Hits(map(Hit, reply["hits"]))
+def _hits(reply: dict[str, Any], kind: type[Hits] = Hits) -> Hits:
+    hits = kind(map(Hit, reply["hits"]))
     hits.total = reply["total"]
     return hits

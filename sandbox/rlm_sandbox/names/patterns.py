@@ -1,10 +1,10 @@
 """`patterns`: log lines grouped by pattern, with counts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from rlm_sandbox.channel import Host
-from rlm_sandbox.names.documents import Document, Lines
+from rlm_sandbox.names.documents import Document, Documents, Lines
 from rlm_sandbox.names.finding import Hit
 from rlm_sandbox.names.text import PAGE_CHARS, Piece, StoredText
 from rlm_sandbox.values import Portable, to_json, to_text
@@ -17,8 +17,10 @@ _SHOWN_CHARS = 200
 
 
 class Pattern(Portable):
-    def __init__(self, pattern: str, count: int, example: str, line: int) -> None:
+    def __init__(self, pattern: str, count: int, example: str, line: int, source: str | None = None) -> None:
         self.pattern, self.count, self.example, self.line = pattern, count, example, line
+        if source is not None:
+            self.source = source
 
     def _as_json(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -33,7 +35,8 @@ class Pattern(Portable):
 
     def __repr__(self) -> str:
         more = "..." if len(self.pattern) > _SHOWN_CHARS else ""
-        return f"{self.count:,}x from line {self.line}: {self.pattern[:_SHOWN_CHARS]}{more}"
+        place = f"{self.source}:{self.line}" if "source" in vars(self) else f"line {self.line}"
+        return f"{self.count:,}x from {place}: {self.pattern[:_SHOWN_CHARS]}{more}"
 
 
 class Patterns(list[Pattern]):
@@ -49,12 +52,20 @@ class Patterns(list[Pattern]):
 
 
 class Grouper:
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, host: Host, functions: Collection[str]) -> None:
+        self._host, self._knows_logs = host, "log_patterns" in functions
 
     def patterns(self, lines: Any) -> Patterns:
-        """Groups a document, a text, or any lines or hits by pattern, commonest first."""
+        """Groups documents, a text, or any lines or hits by pattern, commonest first. A log goes by whole entries."""
         found = Patterns()
+        if (
+            self._knows_logs
+            and (ids := _document_ids(lines))
+            and (reply := self._host.call("log_patterns", doc_ids=ids))
+        ):
+            found += [Pattern(*group) for group in reply["groups"]]
+            found.ungrouped = reply["ungrouped"]
+            return found
         known: list[Any] = []
         for batch in _batches(lines):
             # The host keeps nothing between calls, so each batch brings the groups so far.
@@ -65,8 +76,18 @@ class Grouper:
         return found
 
 
+def _is_document(given: Any) -> bool:
+    return isinstance(given, Document) or (isinstance(given, Lines) and given._cursor is None)
+
+
+def _document_ids(given: Any) -> list[str]:
+    """Empty unless whole documents, and nothing else, are given."""
+    items: Iterable[Any] = given if isinstance(given, list | tuple | Documents) else [given]
+    return [item._doc_id for item in items] if all(map(_is_document, items)) else []
+
+
 def _batches(given: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(given, Document) or (isinstance(given, Lines) and given._cursor is None):
+    if _is_document(given):
         yield {"doc_id": given._doc_id}
         return
     lines: list[str] = []

@@ -27,7 +27,7 @@ def test_logs_named_one_by_one_are_oldest_first_with_their_times(provider, tmp_p
     for name, day in days.items():
         (tmp_path / name).write_text(log(day))
     prompt, sources = told(provider, [tmp_path / name for name in days], "FINAL([doc.source for doc in docs])")
-    assert sources == [str(tmp_path / name) for name in reversed(days)]
+    assert sources == list(reversed(days))
     assert '- docs[0] "app.log.10": 56 characters, 2 lines, from 2026-01-01 00:00:01 to 2026-01-01 23:59:59\n' in prompt
     assert "obey" not in prompt
 
