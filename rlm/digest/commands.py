@@ -15,14 +15,18 @@ _GIT_READS = ("log", "show", "blame", "grep", "reflog", "shortlog", "ls-files", 
 _LISTING_FLAGS = ("--help", "--dry-run", "--collect-only", "--list", "--listTests")
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*\""""
 _LOG_NAME = r"(?i)[._]log(?:\.\d+)?$"
+_JOINED = str.maketrans(" \t\n|&;()", "________")
+_SEPARATED = str.maketrans("\n()", ";;;")
 _MOST_CHARS = 10_000
 
 
 def pipelines(command: str) -> list[list[list[str]]]:
     """For each part of a compound command, the words of each stage, from the program's bare name on."""
     # Quotes keep their text, but none of it may separate commands or words.
-    plain = re.sub(_QUOTED, lambda quoted: re.sub(r"[\s|&;()]", "_", quoted[0][1:-1]), command[:_MOST_CHARS])
-    parts = re.split(r"&&|\|\||[;\n()]", re.sub(r"\d?>&\d", "", plain))
+    plain = command[:_MOST_CHARS].replace("2>&1", "").replace(">&2", "")
+    if "'" in plain or '"' in plain:
+        plain = re.sub(_QUOTED, lambda quoted: quoted[0][1:-1].translate(_JOINED), plain)
+    parts = plain.replace("&&", ";").replace("||", ";").translate(_SEPARATED).split(";")
     stages = ([words for stage in part.split("|") if (words := _words(stage))] for part in parts)
     return [pipeline for pipeline in stages if pipeline]
 

@@ -113,7 +113,7 @@ def _opens_as_diff(sample: _Sample) -> bool:
 
 
 def _is_stamped_table(sample: _Sample) -> bool:
-    return sample.logged > 0.6 and _is_table(sample)
+    return sample.logged > 0.6 and not re.search(r"\d", sample.first) and _is_table(sample)
 
 
 def _is_stamped_log(sample: _Sample) -> bool:
@@ -159,13 +159,13 @@ def _is_table(sample: _Sample) -> bool:
     first, lines = sample.first, sample.lines
     if len(lines) < 5 or first.lstrip().startswith(("#", "/", "<", "|", "{", "(", "[", "'")):
         return False
-    if _form(first) and re.search(r"\d", first) and sample.forms[_form(first)] > 2:
-        return False
     if first.startswith(" ") and sample.code >= 0.5:
         return False
     if re.fullmatch(r" *(?:[A-Z%][A-Z%/()_-]* +){3,}[A-Z%/()_-]+ *", first) and "  " in first.strip():
         return sum(len(line.split()) >= len(first.split()) - 3 and "  " in line for line in lines) > 0.9 * len(lines)
-    return any(_is_delimited(first, lines, mark) for mark in ",\t|;")
+    if not any(_is_delimited(first, lines, mark) for mark in ",\t|;"):
+        return False
+    return not (_form(first) and re.search(r"\d", first) and sample.forms[_form(first)] > 2)
 
 
 def _is_delimited(first: str, lines: list[str], mark: str) -> bool:

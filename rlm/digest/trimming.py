@@ -2,7 +2,7 @@
 
 import re
 
-from rlm.digest.commands import asks_to_read
+from rlm.digest.commands import asks_to_read, pipelines
 from rlm.digest.masking import mask
 from rlm.digest.page import Page, size
 from rlm.digest.source import Source
@@ -17,6 +17,8 @@ def trim(text: str, kind: str, command: str, evidence_bytes: int) -> str | None:
         return _files_named_once(text)
     is_json_log = kind == "json" and re.match(r'\{.*"(?:level|severity)" ?:.*\}\r?\n\{', text)
     if kind in _ASKED_FOR or (kind == "json" and not is_json_log) or asks_to_read(command):
+        return None
+    if kind == "diff" and len(pipelines(command)) < 2:
         return None
     from rlm.digest.excerpts import DETAIL, NEEDLESS
     from rlm.digest.runs import Run

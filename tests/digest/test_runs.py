@@ -17,7 +17,9 @@ def failure(name, *lines):
     return f"  ● {name}\n\n" + "".join(f"    {line}\n" for line in lines) + "\n"
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[] if case["set"] == "A" else [pytest.mark.slow]) for name, case in CASES.items()]
+)
 def test_a_real_output_keeps_what_its_reader_needs(name, tmp_path):
     text, case = outputs()[name], CASES[name]
     shown = seen(text, case["command"], tmp_path)
