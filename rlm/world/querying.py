@@ -72,7 +72,8 @@ class QueryFunctions:
         corpus, job = self._current(), self._job()
         found = await cancellable(job, lambda: corpus.database.query(query, job))
         self._scanned(found.documents)
-        return {"columns": found.columns, "rows": found.rows, "total": found.total, "notes": found.notes}
+        read = [document.id for document in found.documents]
+        return {"columns": found.columns, "rows": found.rows, "total": found.total, "notes": found.notes, "read": read}
 
     def noted(self, found: dict[str, Any]) -> Any:
         """A table's notes are given once."""

@@ -1,7 +1,7 @@
 """The host's side of `cite`, for one agent."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from rlm.engine.context import RunContext
 from rlm.errors import UsageError
@@ -14,12 +14,33 @@ from rlm.runs.results import Citation
 from rlm.runs.rows import matching_rows, named_line, whole_line
 from rlm.search.scan import Place
 from rlm.store.documents import Document
+from rlm_sandbox.names.querying import cell_text, count_line
 
 _FIELDS = {"source", "line", "page", "location", "quote"}
 _LISTED = 4
 _ECHO_CHARS = 120
+_CITED_ROWS = 30
+_CELL_CHARS = 200
+_WHOLE_RESULTS = 8
+# Looking through a larger table for a row's line takes too long, when its query can be cited.
+_SMALL_TABLE_CHARS = 20_000_000
 
 Cited = dict[str, Any] | Noted
+
+
+class QueryResult(NamedTuple):
+    query: str
+    columns: list[str]
+    rows: list[list[Any]]
+    total: int
+    doc_ids: list[str]
+
+    def has(self, row: dict[str, Any]) -> bool:
+        return row.keys() >= set(self.columns) and [row[name] for name in self.columns] in self.rows
+
+    def table(self, rows: list[list[Any]]) -> str:
+        lines = [" | ".join(cell_text(value)[:_CELL_CHARS] for value in row) for row in (self.columns, *rows)]
+        return "\n".join([*lines, count_line(len(rows), self.total)])
 
 
 class FirstEditionCiting:
@@ -40,7 +61,15 @@ class Citing:
         self._run = run
         self._evidence = evidence
         self._finder = QuoteFinder(run.corpus)
+        self._results: list[QueryResult] = []
         self.begin_reply(forgiving=False)
+
+    def queried(self, result: QueryResult) -> None:
+        """A query is cited with the rows that it really gave. Of an old one, only the first are kept."""
+        self._results.append(result)
+        if len(self._results) > _WHOLE_RESULTS:
+            old = self._results[-_WHOLE_RESULTS - 1]
+            self._results[-_WHOLE_RESULTS - 1] = old._replace(rows=old.rows[: 10 * _CITED_ROWS])
 
     def begin_reply(self, *, forgiving: bool) -> None:
         self._forgiving = forgiving
@@ -57,7 +86,7 @@ class Citing:
             near = self._finder.near(quote, within[0], start) if doc and start is not None else None
             places = [near] if near else self._places(quote.strip(), within, line)
             if not places:
-                raise UsageError(self._not_found(quote, within, within[0].source if doc else "the corpus", line))
+                raise UsageError(self._not_found(quote, within, doc or "the corpus", line))
             return self._chosen(quote, places, "cite(quote, doc, line=N), or a longer quote")
 
         return self._tried(quote, attempt)
@@ -84,7 +113,12 @@ class Citing:
             if named := named_line(corpus, row):
                 places = self._finder.at_line(quote, [named[0]], named[1]) if quote else []
                 return self._chosen(shown, places[:1] or [whole_line(corpus, *named)], "")
-            places = matching_rows(corpus, row, self._within(doc), _LISTED + 1)
+            if result := next((each for each in reversed(self._results) if each.has(row)), None):
+                small = [each for each in map(corpus.document, result.doc_ids) if each.chars <= _SMALL_TABLE_CHARS]
+                if len(places := matching_rows(corpus, row, small, 2)) != 1:
+                    return self._cite_result(result, [[row[name] for name in result.columns]])
+            else:
+                places = matching_rows(corpus, row, self._within(doc), _LISTED + 1)
             if not places and quote:
                 return self.cite(quote, doc, None)
             if not places:
@@ -92,6 +126,22 @@ class Citing:
             return self._chosen(shown, places, "a row with more of its columns")
 
         return self._tried(shown, attempt)
+
+    @host_function()
+    def cite_query(self, query: str) -> Cited:
+        def attempt() -> Cited:
+            result = next((each for each in reversed(self._results) if each.query == query), None)
+            if result is None:
+                raise UsageError("This query has not been run. Cite what sql() returned.")
+            return self._cite_result(result, result.rows[:_CITED_ROWS])
+
+        return self._tried(query, attempt)
+
+    def _cite_result(self, result: QueryResult, rows: list[list[Any]]) -> Cited:
+        if not result.doc_ids:
+            raise UsageError("This query read no table, so it shows nothing about the corpus.")
+        document = self._run.corpus.document(result.doc_ids[0])
+        return self._fields(self._run.citations.add_query(result.query, result.table(rows), document))
 
     @host_function()
     def cite_other(self, kind: str) -> Cited:
@@ -138,8 +188,10 @@ class Citing:
         return f"{message} Copy it exactly, or cite a hit."
 
     def _named(self, place: Place) -> str:
-        return f"{place.document.source}:{self._run.corpus.text(place.document).line_at(place.start)}"
+        corpus = self._run.corpus
+        return f"{corpus.name_of(place.document)}:{corpus.text(place.document).line_at(place.start)}"
 
     def _fields(self, citation: Citation) -> dict[str, Any]:
         self._evidence.cited.add(citation.n)
-        return {**citation.model_dump(include=_FIELDS), "marker": f"[{citation.n}]"}
+        source = self._run.corpus.name_of(self._run.corpus.document(citation.doc_id))
+        return {**citation.model_dump(include=_FIELDS), "source": source, "marker": f"[{citation.n}]"}

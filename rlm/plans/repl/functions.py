@@ -9,7 +9,7 @@ from rlm.engine.caller import SUBCALL
 from rlm.engine.context import ROOT, RunContext
 from rlm.engine.fanout import Batch, fan_out
 from rlm.models.protocol import TIERS, Message, Request, Tier
-from rlm.plans.repl.citing import FirstEditionCiting
+from rlm.plans.repl.citing import Citing, FirstEditionCiting, QueryResult
 from rlm.plans.repl.first_edition import FirstEditionReading
 from rlm.plans.repl.operators import Maps
 from rlm.plans.repl.review import Review
@@ -24,13 +24,15 @@ Spawn = Callable[[str, Tier, str, Any], Awaitable[Any]]
 
 
 class _JournalledQueries(QueryFunctions):
-    def __init__(self, run: RunContext, agent: str) -> None:
+    def __init__(self, run: RunContext, agent: str, citing: Citing) -> None:
         super().__init__(lambda: run.corpus, run.settings.sandbox.memory_mb, run.journal.reads.add)
-        self._journal, self._agent = run.journal, agent
+        self._journal, self._agent, self._citing = run.journal, agent, citing
 
     async def rows(self, query: str) -> Any:
         """Without ORDER BY, rows may come in another order when the run resumes."""
-        return await self._journal.remembered(partial(super().rows, query), self._agent, "sql", query)
+        found = await self._journal.remembered(partial(super().rows, query), self._agent, "sql", query)
+        self._citing.queried(QueryResult(query, found["columns"], found["rows"], found["total"], found["read"]))
+        return found
 
 
 class AgentFunctions:
@@ -47,9 +49,8 @@ class AgentFunctions:
         if self._run.spec.edition < 2:
             reading = FirstEditionReading(lambda: self._run.corpus, self._run.journal.reads.add)
             return host_functions(reading, self, FirstEditionCiting(self._run))
-        functions = host_functions(
-            self._corpus, _JournalledQueries(self._run, self._agent), self, self._review.citing, self._run.files
-        )
+        queries = _JournalledQueries(self._run, self._agent, self._review.citing)
+        functions = host_functions(self._corpus, queries, self, self._review.citing, self._run.files)
         if self._agent != ROOT:
             # What its siblings had saved by then would differ on resume, so a child's out/ starts empty.
             del functions["saved_names"]

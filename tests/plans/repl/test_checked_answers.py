@@ -164,6 +164,28 @@ def test_rows_patterns_and_a_maps_results_can_be_cited(provider, sandbox):
     ]
 
 
+@pytest.mark.parametrize("sandbox", SANDBOXES)
+def test_a_querys_result_is_cited_with_its_sql_and_a_row_by_its_line_if_it_has_one(provider, sandbox):
+    query = "select note, count(*) as n from t group by 1 order by 2 desc"
+    log = rlm.Text("2024-03-01 10:00:00 INFO up\n2024-03-01 10:00:05 ERROR down\n", "api.log")
+    result = ask(
+        provider,
+        f"counts = sql({query!r})\ncite(counts); cite(counts[0]); cite(sql('select * from t where cost > 9')[0])\n"
+        "cite(sql('select name, _source, _line from t')[2]); cite(sql('select * from events order by time')[1])\n"
+        "FINAL('x')",
+        sources=[TABLE, log],
+        sandbox=sandbox,
+    )
+    assert [(each.source, each.line, each.query, each.quote) for each in result.citations] == [
+        ("t.csv", 0, query, "note | n\nlate | 2\none\\ntwo | 1\n[2 rows]"),
+        ("t.csv", 0, query, "note | n\nlate | 2\n[showing 1 of 2 rows]"),
+        ("t.csv", 2, None, 'ann,"one\ntwo","1,200.50"'),
+        ("t.csv", 5, None, "cy,late,7"),
+        ("api.log", 2, None, "2024-03-01 10:00:05 ERROR down"),
+    ]
+    assert result.warnings == []
+
+
 def test_a_resumed_run_gives_each_citation_its_old_number_and_pays_for_no_hold_again(provider):
     turns = ["print(cite('water rose'))", "FINAL('See app.log:700.')", "print(grep('drip', 900)[695])", "print(2 * 2)"]
     first = ask(provider, *turns, "FINAL('See app.log:700 [1].')", max_turns=4)
