@@ -53,9 +53,8 @@ def _note_way_back(conversation: Conversation) -> None:
     if event.ranged:
         repeats.note_reread(conversation, event.path)
     elif event.tool == "shell" and turns_rlm_off(event.subject):
-        repeats.note_reread(
-            conversation, captures.lineage(event.tool_name, without_rlm_off(event.subject), event.folder)
-        )
+        command = without_rlm_off(event.subject)
+        repeats.note_reread(conversation, captures.lineage(event.tool_name, command, event.folder))
 
 
 def _plan(conversation: Conversation) -> _Plan | None:
@@ -67,15 +66,15 @@ def _plan(conversation: Conversation) -> _Plan | None:
         return None
     whole, body = size <= event.shown, None
     if chosen == "trim":
-        # A file or a page is read for what it says, however much it repeats itself.
-        body = (
-            None
-            if event.tool in ("read", "fetch") or event.saved
-            else captures.trimmed(event.text, kind, _command(event))
-        )
+        body = None if _reads_a_file_or_page(event) else captures.trimmed(event.text, kind, _command(event))
         if body is None:
             return None
     return None if whole and kind in _kinds_read_back(conversation) else _Plan(kind, whole, body)
+
+
+def _reads_a_file_or_page(event: Event) -> bool:
+    """These are read for what they say, however much they repeat themselves."""
+    return event.tool in ("read", "fetch") or (event.tool == "mcp" and bool(event.path))
 
 
 def _kinds_read_back(conversation: Conversation) -> list[str]:
@@ -91,7 +90,7 @@ def _replacement(conversation: Conversation, plan: _Plan) -> str | None:
         conversation.state.unmark("digested", event.path)
         return None
     # A repeat gives only what the host would show, which may be of use to a child that has none of rlm's tools.
-    after = _ranged_read(event) if event.tool == "read" else _REPEAT if plan.whole or event.agent else ""
+    repeat = _REPEAT if plan.whole or event.agent else ""
     text = captures.digest(
         conversation.store,
         document,
@@ -99,7 +98,7 @@ def _replacement(conversation: Conversation, plan: _Plan) -> str | None:
         body=plan.body,
         command=_command(event),
         before=_outcome(event),
-        after=after,
+        after=_ranged_read(event) if event.tool == "read" else repeat,
         event=event,
         most=min(captures.DIGEST_BYTES, event.shown - _WRAPPING_BYTES),
     )

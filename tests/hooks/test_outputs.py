@@ -63,6 +63,7 @@ def test_what_was_asked_for_passes_wherever_the_host_shows_it_whole(host):
         host.read("a.log", log(6000), allow_large=True),
         host.ran("Glob", {"pattern": "**"}, {"filenames": names}),
         host.ran("WebFetch", {"url": "http://site.test"}, {"result": text}),
+        host.ran("mcp__files__read_file", {"path": "a.log"}, text),
         host.ran("mcp__db__query", {}, json.dumps([{"id": n, "body": "Some prose. " * 9} for n in range(300)])),
         *(host.bash(command, text) for command in ("tail -400 a.log", "grep -A12 worker a.log", "cat notes.txt")),
     ]
