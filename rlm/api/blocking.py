@@ -10,6 +10,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
+from rlm.engine.interrupts import INTERRUPT, Interrupt
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -37,7 +39,9 @@ class CallingThread(Executor):
         # On Windows, a loop made in the main thread takes over its wake-up on signals, and would not give it back.
         with ThreadPoolExecutor(1) as elsewhere:
             loop = elsewhere.submit(asyncio.new_event_loop).result()
-        task = loop.create_task(work, context=contextvars.copy_context())
+        interrupt, context = Interrupt(), contextvars.copy_context()
+        context.run(INTERRUPT.set, interrupt)
+        task = loop.create_task(work, context=context)
 
         def drive() -> None:
             try:
@@ -49,7 +53,14 @@ class CallingThread(Executor):
         thread = threading.Thread(target=drive, name="rlm", daemon=True)
         thread.start()
         try:
-            self._serve()
+            try:
+                self._serve()
+            except KeyboardInterrupt:
+                # Calls in flight are paid for, so they may finish. A second Ctrl-C does not wait for them.
+                with suppress(RuntimeError):
+                    loop.call_soon_threadsafe(interrupt.request, task)
+                    self._serve()
+                raise
         except BaseException as error:
             with suppress(RuntimeError):
                 loop.call_soon_threadsafe(task.cancel)

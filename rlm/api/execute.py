@@ -17,12 +17,13 @@ from rlm.errors import RLMError, StoreError, UsageError
 from rlm.ingest.skips import GAPS
 from rlm.models.protocol import ModelError
 from rlm.plans.base import Plan, PlanResult
-from rlm.runs.budget import Budget, LimitReached, Stopped, doubled_past
+from rlm.runs.budget import Budget, LimitReached, Stopped
 from rlm.runs.citations import Citations
 from rlm.runs.events import Finished, Ready
 from rlm.runs.files import delivered
 from rlm.runs.journal import Journal, outstanding, usage
 from rlm.runs.results import RunResult, Status, Unchecked
+from rlm.runs.resuming import resume_command
 from rlm.runs.schema import ClassSchema
 from rlm.runs.spec import RunSpec
 from rlm.store import runs
@@ -141,9 +142,9 @@ async def _conclude(store: Store, row: runs.RunRow, plan: Plan, run: RunContext,
     except LimitReached as limit:
         return record("partial", run.limit or limit)
     except (Stopped, ModelError) as error:
-        stop = error if isinstance(error, Stopped) else Stopped("provider", str(error))
+        stop = error if isinstance(error, Stopped) else Stopped("provider", error.with_id)
         result = record("failed", stop)
-        if not run.caller.answered:
+        if stop.reason == "provider" and not run.caller.answered:
             raise RunError(result) from None
         return result
     except RLMError as error:
@@ -204,6 +205,8 @@ def _result(
             run.warn("The run stopped before it had a new answer, so this is the one from before it was resumed.")
     if used.lost:
         run.warn(f"{used.lost:,} of the calls got no reply. They may be billed, so they count at their worst case.")
+    if run.escalations.count:
+        run.warn(run.escalations.warning)
     files = delivered(store, row.session, row.id, run.spec.out_dir, run.warn)
     for warning in outstanding(store, row.id):
         run.warn(warning)
@@ -213,7 +216,7 @@ def _result(
         status=status,
         stop_reason=stop.reason if stop else None,
         message=str(stop) if stop else None,
-        resume_command=_resume_command(row.id, stop, run.budget) if stop else None,
+        resume_command=resume_command(row.id, stop, run.budget, run.journal.lost()) if stop else None,
         answer=answer,
         plan=run.spec.plan,
         models=dict(run.spec.models.items()),
@@ -223,16 +226,6 @@ def _result(
         unchecked=unchecked,
         files=files,
         coverage=run.counter.coverage,
+        escalated=run.escalations.count,
         usage=used,
     )
-
-
-def _resume_command(run_id: str, stop: Stopped, budget: Budget) -> str | None:
-    if stop.reason in ("skipped_sources", "no_progress"):
-        return None
-    if isinstance(stop, LimitReached):
-        # Writing a large map's records can take it far past its time limit.
-        needed = budget.seconds * 1.5 if stop.reason == "timeout" else stop.needed
-        doubled = doubled_past(getattr(budget.limits, stop.reason), needed)
-        return f"rlm resume {run_id} --{stop.reason.replace('_', '-')} {doubled:.12g}"
-    return f"rlm resume {run_id}"

@@ -13,7 +13,7 @@ from rlm.api import start
 from rlm.api.blocking import CallingThread
 from rlm.api.options import By, MapOptions, Options, ResumeOptions, RunOptions
 from rlm.engine.tools import Tools
-from rlm.models.protocol import Model
+from rlm.models.protocol import Effort, Model
 from rlm.runs.events import Listener
 from rlm.runs.results import RunResult, with_frame
 from rlm.world.checking import known_keywords, refuse_unknown
@@ -44,6 +44,7 @@ def run(
     root_model: Model | str | None = None,
     subcall_model: Model | str | None = None,
     bulk_model: Model | str | None = None,
+    effort: Effort | None = None,
     max_cost: float | None = None,
     max_calls: int | None = None,
     max_total_tokens: int | None = None,
@@ -77,6 +78,7 @@ def run(
         root_model: The model that plans.
         subcall_model: The model for sub-calls.
         bulk_model: The model for bulk reading.
+        effort: How hard the root and the sub-calls think: "low", "medium" (the default) or "high".
         max_cost: The most to spend, in US dollars. The default is 5.
         max_calls: The most model calls.
         max_total_tokens: The most tokens, in and out.
@@ -137,6 +139,7 @@ def map(
     root_model: Model | str | None = None,
     subcall_model: Model | str | None = None,
     bulk_model: Model | str | None = None,
+    effort: Effort | None = None,
     max_cost: float | None = None,
     max_calls: int | None = None,
     max_total_tokens: int | None = None,
@@ -181,6 +184,7 @@ def map(
         root_model: Only sets the provider for the other tiers, as a map has no root.
         subcall_model: The model for items that the bulk model fails, for merges and for the audit.
         bulk_model: The model for the items.
+        effort: How hard the model thinks: "low" (the default), "medium" or "high".
         max_cost: The most to spend, in US dollars. The default is 5, and a map that must cost more is refused.
         max_calls: The most model calls.
         max_total_tokens: The most tokens, in and out.

@@ -20,7 +20,7 @@ from pydantic import (
 from rlm.engine.tools import Tools, describe_tools
 from rlm.errors import NotFoundError, UsageError, did_you_mean
 from rlm.ingest.paths import Filters
-from rlm.models.protocol import TIERS, Model, Tier
+from rlm.models.protocol import TIERS, Effort, Model, Tier
 from rlm.operators.fields import fields_schema, refuse_would_be_schema
 from rlm.operators.labels import AUTO, Labels, checked_labels
 from rlm.plans import plan_names
@@ -120,6 +120,7 @@ class ModelOptions(Options):
     root_model: ModelChoice = None
     subcall_model: ModelChoice = None
     bulk_model: ModelChoice = None
+    effort: Effort | None = None
 
     @property
     def named_models(self) -> dict[Tier, str | Model | None]:

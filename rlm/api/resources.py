@@ -16,6 +16,7 @@ from rlm.errors import UsageError
 from rlm.models.catalog import ModelSpec, choose_models, resolve
 from rlm.models.connect import connect
 from rlm.models.protocol import TIERS, Connection, Model, Tier
+from rlm.models.thinking import with_efforts
 from rlm.plans import load_plan
 from rlm.plans.base import Plan
 from rlm.repl import choose_backend
@@ -87,6 +88,8 @@ async def equip(
     """Checks the resources for a spec, and reports that the run has started."""
     plan = load_plan(spec.plan)
     tiers = plan.tiers(spec)
+    # Bulk reading is most of a run's calls, so only a map, which is nothing else, raises its effort.
+    models = with_efforts(models, settings, {tier: spec.effort for tier in TIERS if tier != "bulk" or spec.map})
     if spec.cluster and not spec.remote(tiers):
         raise UsageError("A cluster takes only sub-calls, and this run makes none. Leave --cluster out.")
     if own := [tier for tier in spec.remote(tiers) if not models[tier].can.cluster]:

@@ -40,6 +40,7 @@ async def start(options: StartOptions, executor: Executor | None = None) -> RunR
             plan=options.plan or usual_plan(models),
             models={tier: model.name for tier, model in models.items()},
             limits=options.over(Limits()),
+            effort=options.effort or (inherited.effort if inherited and not inherited.map else None),
             answer_schema=options.answer_schema,
             sandbox=options.sandbox or world.settings.sandbox.backend,
             tools=describe_tools(options.tools),
@@ -61,7 +62,7 @@ async def start(options: StartOptions, executor: Executor | None = None) -> RunR
         if resources is None:
             spec.plan = await asyncio.to_thread(choose_plan, options.asked, corpus, world.settings)
             resources = await equip(world.settings, spec, models, options, reporter, executor)
-        proposal = Proposal(options.asked, spec, corpus, models, resources.prompts, options.dry_run)
+        proposal = Proposal(options.asked, spec, corpus, resources.models, resources.prompts, options.dry_run)
         estimate = await resources.plan.prepare(proposal)
         if options.dry_run:
             return _dry_run(proposal, estimate, reporter)

@@ -12,6 +12,7 @@ import rlm
 from rlm.cli import agents, install, runs, tables, world
 from rlm.cli.evals import eval_
 from rlm.cli.map import map_, spread_columns
+from rlm.cli.models import models
 from rlm.cli.output import say, tell
 from rlm.errors import RLMError
 from rlm.ingest.pipes import is_broken
@@ -25,7 +26,7 @@ def _panel(title: str, *commands: Callable[..., None]) -> None:
         app.command(command.__name__.rstrip("_"), rich_help_panel=title)(command)
 
 
-_panel("Ask", runs.run, map_, runs.resume, runs.runs, runs.show, eval_)
+_panel("Ask", runs.run, map_, runs.resume, runs.runs, runs.show, models, eval_)
 _panel("Tables and logs", tables.sql, tables.tables)
 _panel("Stored text", world.load, world.search, world.peek, world.sessions, world.export, world.delete, agents.gc)
 _panel("Agents", world.serve, install.install, install.uninstall, install.doctor, agents.status, agents.hook)

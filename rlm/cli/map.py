@@ -105,6 +105,7 @@ def map_(
     root_model: o.RootModel = None,
     subcall_model: o.SubcallModel = None,
     bulk_model: o.BulkModel = None,
+    effort: o.Effort = None,
     max_cost: o.MaxCost = None,
     max_calls: o.MaxCalls = None,
     max_total_tokens: o.MaxTokens = None,

@@ -30,6 +30,8 @@ def _show_estimate(found: Estimate) -> None:
     low, high = dollars(found.cost_low_usd), dollars(found.cost_high_usd)
     say(f"The first prompt:\n\n{indent(head_and_tail(found.prompt, _PROMPT_CHARS), '  ')}\n" if found.prompt else "")
     say(f"{plural(found.items, 'item')}, of which {found.free:,} are cached, repeated or empty")
+    if found.thinking_tokens:
+        say(f"The higher cost allows for {found.thinking_tokens:,} tokens of thinking, and the lower for none")
     say(f"{plural(found.calls, 'call')}, {low if low == high else f'about {low} to {high}'}. Nothing was spent.")
 
 

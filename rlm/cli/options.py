@@ -29,6 +29,14 @@ Model = Annotated[str | None, Option(metavar="M", help="The model for every tier
 RootModel = Annotated[str | None, Option(metavar="M", help="The model that plans.", rich_help_panel=_MODELS)]
 SubcallModel = Annotated[str | None, Option(metavar="M", help="The model for sub-calls.", rich_help_panel=_MODELS)]
 BulkModel = Annotated[str | None, Option(metavar="M", help="The model for bulk reading.", rich_help_panel=_MODELS)]
+Effort = Annotated[
+    str | None,
+    Option(
+        metavar="LEVEL",
+        help="How hard to think: low, medium or high. Default: low for a map, else medium.",
+        rich_help_panel=_MODELS,
+    ),
+]
 
 MaxCost = Annotated[float | None, Option(metavar="USD", help="Never spend more. Default 5.", rich_help_panel=_LIMITS)]
 MaxCalls = Annotated[int | None, Option(metavar="N", help="The most model calls.", rich_help_panel=_LIMITS)]

@@ -39,6 +39,7 @@ def run(
     root_model: o.RootModel = None,
     subcall_model: o.SubcallModel = None,
     bulk_model: o.BulkModel = None,
+    effort: o.Effort = None,
     max_cost: o.MaxCost = None,
     max_calls: o.MaxCalls = None,
     max_total_tokens: o.MaxTokens = None,
@@ -99,6 +100,9 @@ def watch(work: Callable[["Listener"], "rlm.RunResult"], *, json: bool, alone: b
         if view.result and json:
             say_json(view.result)
         if view.result and isinstance(error, KeyboardInterrupt):
+            if view.result.status == "complete" and not json:
+                # Its last calls were the ones in flight.
+                show_answer(view.result, alone=alone)
             show_ending(view.result)
         elif view.run_id and isinstance(error, StoreError):
             raise StoreError(f"{error}\nThen, to continue: rlm resume {view.run_id}") from error

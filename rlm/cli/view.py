@@ -98,7 +98,9 @@ def show_ending(result: RunResult, write: Callable[[str], None] = tell) -> None:
     usage, coverage = result.usage, result.coverage
     cached = f" ({plural(usage.cached, 'item' if result.plan == 'map' else 'answer')} cached)" if usage.cached else ""
     facts = [plural(usage.calls, "call") + cached]
-    facts += [f"{amount(usage.input_tokens + usage.output_tokens)} tokens", dollars(usage.cost_usd)]
+    thinking = f" ({amount(usage.thinking_tokens)} of thinking)" if usage.thinking_tokens else ""
+    lost = f" (up to {dollars(usage.lost_usd)} of it lost in flight)" if usage.lost_usd and usage.cost_usd else ""
+    facts += [f"{amount(usage.input_tokens + usage.output_tokens)} tokens{thinking}", dollars(usage.cost_usd) + lost]
     facts += [f"{coverage.ok:,} of {plural(coverage.items, 'item')}"] if coverage.items else []
     facts += [f"{plural(len(result.unchecked), 'claim')} unchecked"] if result.unchecked else []
     for line in (*map_summary(result), *notes(result)):

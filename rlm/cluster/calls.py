@@ -40,10 +40,12 @@ class ClusterModel:
         if isinstance(outcome, Reply):
             member.faults = 0
             return outcome
-        message, fault, retry_after, billed = outcome
+        message, fault, retry_after, billed, tokens, request_id = outcome
         if fault == "unreachable":
             member.failed()
-        raise ModelError(f"Worker {member.address}: {message}", fault, retry_after=retry_after, billed=billed)
+        failure = ModelError(f"Worker {member.address}: {message}", fault, retry_after=retry_after, billed=billed)
+        failure.tokens, failure.request_id = tokens, request_id
+        raise failure
 
     async def aclose(self) -> None:
         """The cluster closes the workers' models."""

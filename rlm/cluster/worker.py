@@ -134,9 +134,9 @@ def complete(pass_: str, name: str, request: Request) -> object:
     try:
         return _wait(guest.complete(name, request))
     except ModelError as error:
-        return [str(error), error.fault, error.retry_after, error.billed]
+        return [str(error), error.fault, error.retry_after, error.billed, error.tokens, error.request_id]
     except Exception as error:  # noqa: BLE001 - the outermost edge
-        return [f"{type(error).__name__}: {error}", "fatal", None, True]
+        return [f"{type(error).__name__}: {error}", "fatal", None, True, None, None]
 
 
 def extract(

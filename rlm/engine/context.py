@@ -19,6 +19,7 @@ from rlm.runs.checking.checker import Checker, Doubt
 from rlm.runs.checking.evidence import Evidence
 from rlm.runs.checking.typed import Literals
 from rlm.runs.citations import Citations
+from rlm.runs.escalations import Escalations
 from rlm.runs.journal import Journal
 from rlm.runs.results import Citation, Coverage
 from rlm.runs.spec import RunSpec
@@ -124,6 +125,7 @@ class RunContext:
     files: RunFiles = field(init=False)
 
     def __post_init__(self) -> None:
+        self.escalations = Escalations(self.journal)
         followed = self.spec.earlier[-1].run_id if self.spec.earlier else None
         self.files = RunFiles(self.corpus.store, self.corpus.session_id, self.id, followed)
         runs.record_start(self.corpus.store, self.id, self.budget.limits.model_dump_json())

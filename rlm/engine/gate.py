@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -23,6 +24,8 @@ class Gate:
         self._refused_since: float | None = None
         self.failures = 0
         """Calls in a row that ran out of retries."""
+        self._rejections: Counter[str] | None = Counter()
+        """How often each rejection has come. None once the model has answered."""
 
     @property
     def refused_for(self) -> float:
@@ -48,7 +51,16 @@ class Gate:
     def paused(self) -> bool:
         return self._not_before > time.monotonic()
 
+    def rejects_all(self, rejection: str) -> bool:
+        """Counts a rejection, and says whether there have been too many like it, and no answer, for it to be chance."""
+        if self._rejections is None:
+            return False
+        self._rejections[rejection] += 1
+        # Rejections come back sooner than answers, so more than one round of calls has to have met it.
+        return self._rejections[rejection] > 2 * max(4, self.ceiling)
+
     def answered(self) -> None:
+        self._rejections = None
         self._refused_since, self._pause, self.failures = None, 0.0, 0
         self._countdown -= 1
         if self._countdown <= 0 and self.limit < self.ceiling:

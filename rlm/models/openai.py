@@ -101,7 +101,7 @@ class OpenAIModel(EndpointModel):
         text, tokens = text_of(dig(message, "content")), _tokens(dig(body, "usage"))
         refusal, kind = text_of(dig(message, "refusal")), reason.lower().partition(":")[0]
         if refusal or kind in _FILTERED:
-            return Reply(text or refusal, "refusal", tokens, refusal=refusal or _filter_categories(choice) or reason)
+            return Reply(text or refusal, "refusal", tokens, refusal=_filter_categories(choice) or refusal)
         calls = dig(message, "tool_calls")
         if isinstance(calls, list) and calls and kind in (*_CLEAN, "tool_calls"):
             if not code:

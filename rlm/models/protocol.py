@@ -68,6 +68,11 @@ class Request:
         texts = (self.system, *(message.content for message in self.messages))
         return sum(len(text.encode("utf-8", "replace")) for text in texts)
 
+    @property
+    def thought_tokens(self) -> int:
+        """The earlier thinking that goes with it, which counts as input."""
+        return sum(message.thought.tokens for message in self.messages if message.thought)
+
 
 @dataclass(frozen=True, slots=True)
 class Tokens:

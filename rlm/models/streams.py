@@ -72,13 +72,14 @@ class CompletionAssembler:
     def __init__(self) -> None:
         self._pieces: defaultdict[str, list[str]] = defaultdict(list)
         self._arguments: defaultdict[int | None, list[str]] = defaultdict(list)
-        self._reason = self._usage = self._error = None
+        self._ending: dict[str, Any] = {}
+        self._usage = None
 
     def add(self, event: object) -> Delta | None:
         choice = dig(event, "choices", 0)
         self._usage = dig(event, "usage") or self._usage
-        self._reason = dig(choice, "finish_reason") or self._reason
-        self._error = dig(choice, "error") or self._error
+        if dig(choice, "finish_reason") or dig(choice, "error"):
+            self._ending = choice
         if not isinstance(delta := dig(choice, "delta"), dict):
             return None
         for call in calls if isinstance(calls := delta.get("tool_calls"), list) else ():
@@ -92,9 +93,8 @@ class CompletionAssembler:
         return latest
 
     def body(self) -> dict[str, Any] | None:
-        if not (self._reason or self._error):
+        if not self._ending:
             return None
         message: dict[str, Any] = {field: "".join(pieces) for field, pieces in self._pieces.items()}
         message["tool_calls"] = [{"function": {"arguments": "".join(pieces)}} for pieces in self._arguments.values()]
-        choice = {"message": message, "finish_reason": self._reason, "error": self._error}
-        return {"choices": [choice], "usage": self._usage}
+        return {"choices": [{**self._ending, "message": message}], "usage": self._usage}

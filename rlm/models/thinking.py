@@ -89,6 +89,9 @@ def without_reasoning(reply: Reply, request: Request) -> Reply:
         if mentioned or before.lstrip().startswith(("{", "[")) or before.count("`") % 2 or f"<{tag[1]}>" in before:
             return reply
     kept = text[closing.end() :] if closing else ""
+    if request.code and not kept:
+        # The REPL's reader never runs reasoning, and tells the model that this is why nothing ran.
+        return reply
     return counting_thinking(replace(reply, text=kept), len(text) - len(kept))
 
 

@@ -20,10 +20,14 @@ class Applied:
     stop: Stopped | None
     """Why calls stopped early, if they did."""
 
+    @property
+    def broken(self) -> Stopped | None:
+        """Why the run fails, unless all that happened is a limit, which leaves a partial result."""
+        return None if isinstance(self.stop, LimitReached) else self.stop
+
     def raise_if_broken(self) -> None:
-        """Ends the run, unless all that happened is a limit, which leaves a partial result."""
-        if self.stop and not isinstance(self.stop, LimitReached):
-            raise self.stop
+        if self.broken:
+            raise self.broken
 
 
 async def apply(
@@ -44,4 +48,6 @@ async def apply(
     """
     mapper = Mapper(run, agent, task, tier, read_in_parts, pack=pack, audit=audit, deferrer=deferrer)
     await mapper.map(items, sink)
+    if deferrer and deferrer.defers and (doomed := mapper.trial.batch_verdict()):
+        mapper.halt(doomed)
     return Applied(mapper.stop)

@@ -17,10 +17,16 @@ class Asked(NamedTuple):
     outcome: Reply | str
     """The reply, or why there was none."""
 
+    @property
+    def cut_in_pack(self) -> bool:
+        return self.id is not None and isinstance(self.outcome, Reply) and self.outcome.stop == "length"
+
 
 class Deferrer(Protocol):
     stop: Stopped | None
     """Why it takes no more calls."""
+    defers: bool
+    """Whether it takes new calls, and does not only hold the answers to earlier ones."""
 
     def history(self, key: bytes) -> list[Asked] | str:
         """The calls about an item so far, or its error if it must not be asked about now."""

@@ -7,8 +7,8 @@ from rlm.models.catalog import ModelSpec
 from rlm.models.protocol import Tokens
 from rlm.operators.items import Item
 from rlm.operators.long_items import parts
-from rlm.operators.mapper import cache_key, cached
-from rlm.operators.packing import ITEM_OVERHEAD, Packing, size
+from rlm.operators.mapper import cache_key, cached, identity_of
+from rlm.operators.packing import ITEM_OVERHEAD, LEAST_CACHED_BYTES, Packing, size, thinking_each
 from rlm.operators.task import Task
 from rlm.runs.results import Estimate
 from rlm.search.index import Progress
@@ -27,6 +27,9 @@ class _Sum:
         self._task, self._spec, self._prices = task, spec, spec.prices
         requests = [task.request([""] * count, spec)[0] for count in (1, 2)]
         self._fixed = [size(request.system) + len(json.dumps(request.schema)) for request in requests]
+        systems = [size(request.system) for request in requests]
+        self._cached = [length if length >= LEAST_CACHED_BYTES else 0 for length in systems]
+        self.thinking = 0
 
     def shown(self, texts: Sequence[str]) -> str:
         request = self._task.request(texts, self._spec)[0]
@@ -35,19 +38,25 @@ class _Sum:
     def add(self, texts: Sequence[str]) -> None:
         self.prompt = self.prompt or self.shown(texts)
         self.calls += 1
-        sent = sum(map(size, texts)) + (
-            self._fixed[1] + ITEM_OVERHEAD * len(texts) if len(texts) > 1 else self._fixed[0]
-        )
+        packed = len(texts) > 1
+        sent = sum(map(size, texts)) + self._fixed[packed] + (ITEM_OVERHEAD * len(texts) if packed else 0)
+        # One share more than there are items, for the thinking that goes to the instruction.
+        thinking = min(self._spec.thinking_room, thinking_each(self._spec) * (len(texts) + 1))
+        self.thinking += thinking
         if self._prices:
-            self.low += self._prices.cost(Tokens(int(sent / _LOOSE), _LEAST_OUTPUT_EACH * len(texts)))
-            self.high += self._prices.cost(Tokens(int(sent / _TIGHT), self._task.output_each * len(texts)))
+            # At best every call but the first reads the instruction from the cache. At worst each one writes it.
+            read = int(self._cached[packed] / _LOOSE) if self.calls > 1 else 0
+            written = int(self._cached[packed] / _TIGHT)
+            most_output = self._task.output_each * len(texts) + thinking
+            self.low += self._prices.cost(Tokens(int(sent / _LOOSE), _LEAST_OUTPUT_EACH * len(texts), cache_read=read))
+            self.high += self._prices.cost(Tokens(int(sent / _TIGHT), most_output, cache_write=written))
 
 
 def estimate(
     store: Store, task: Task, spec: ModelSpec, items: Iterable[Item], pack: int | None, fresh: bool, progress: Progress
 ) -> Estimate:
-    """Counts the calls and their cost. Retries, merges, audits and a model's own thinking come on top."""
-    packing, identity = Packing.of(task, spec, pack), task.identity(spec)
+    """Counts the calls and their cost. Retries, merges and audits come on top."""
+    packing, identity = Packing.of(task, spec, pack), identity_of(task, spec)
     total, seen = _Sum(task, spec), set[int]()
     count = free = held_bytes = 0
     held: list[str] = []
@@ -79,4 +88,12 @@ def estimate(
     # With all of it cached there is no call, but how an item is asked is still worth seeing.
     prompt = total.prompt or (first and total.shown([first]))
     low, high = (total.low, total.high) if spec.prices else (None, None)
-    return Estimate(items=count, free=free, calls=total.calls, cost_low_usd=low, cost_high_usd=high, prompt=prompt)
+    return Estimate(
+        items=count,
+        free=free,
+        calls=total.calls,
+        thinking_tokens=total.thinking,
+        cost_low_usd=low,
+        cost_high_usd=high,
+        prompt=prompt,
+    )

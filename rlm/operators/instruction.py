@@ -133,7 +133,8 @@ class Instruction:
 
     def read(self, reply: Reply, ids: Sequence[str], sources: Sequence[str]) -> list[Answer | str]:
         if reply.stop != "end" or not reply.text.strip():
-            flaws = {"length": "it was cut at the output limit", "refusal": "the model refused", "end": "it was empty"}
+            refused = f"the model {reply.refused}. Another model may answer it"
+            flaws = {"length": "it was cut at the output limit", "refusal": refused, "end": "it was empty"}
             return [flaws[reply.stop]] * len(sources)
         value = parse_json(reply.text)
         if not ids:

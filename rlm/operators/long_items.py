@@ -31,7 +31,14 @@ def parts(item: Item, most_bytes: int) -> Iterator[Item]:
 
 async def read_in_parts(mapper: Mapper, item: Item, slot: Slot) -> None:
     reader = Mapper(
-        mapper.run, mapper.agent, mapper.task.for_parts(), mapper.tier, read_in_parts, pack=1, deferrer=mapper.deferrer
+        mapper.run,
+        mapper.agent,
+        mapper.task.for_parts(),
+        mapper.tier,
+        read_in_parts,
+        pack=1,
+        deferrer=mapper.deferrer,
+        trial=mapper.trial,
     )
     found: list[Outcome] = []
     errors: list[str] = []

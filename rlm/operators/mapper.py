@@ -2,20 +2,25 @@
 
 import asyncio
 import hashlib
+import math
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from rlm.engine.caller import Purpose
 from rlm.engine.context import RunContext
 from rlm.models.protocol import ModelError, Reply, Tier
+from rlm.models.spec import ModelSpec
 from rlm.operators.deferring import WAITING, Asked, Deferrer
 from rlm.operators.items import Item
-from rlm.operators.packing import ITEM_OVERHEAD, Packing, size
+from rlm.operators.packing import ITEM_OVERHEAD, LEAST_CACHED_BYTES, Packing, size
 from rlm.operators.task import Answer, Flawed, Task
+from rlm.operators.trial import LEAST_ITEMS, LEAST_PACKS, LONGEST_STREAK, Trial
 from rlm.runs.budget import LimitReached, Stopped
+from rlm.runs.journal import digest
 from rlm.store import answers
 from rlm.store.database import Store
 
@@ -49,6 +54,17 @@ class Slot:
     partial: Any = None
     earlier: list[Asked] = field(default_factory=list)
     """The calls about it that batches have already answered. Each stands in for one attempt."""
+    problem: str = ""
+    """What was wrong with the last attempt."""
+    overflowed: bool = False
+    """Whether that was too long, in its prompt or in its reply. The first slot of a pack stands for all."""
+    asked_alone: bool = False
+    retried: bool = False
+
+
+def identity_of(task: Task, spec: ModelSpec) -> bytes:
+    """All that an answer depends on besides its item. At the usual effort, that leaves the effort out."""
+    return task.identity(spec) + (f"effort {spec.effort}".encode() if spec.unusual_effort else b"")
 
 
 def cache_key(identity: bytes, item: Item) -> bytes:
@@ -83,6 +99,7 @@ class Mapper:
         pack: int | None = None,
         audit: bool = False,
         deferrer: Deferrer | None = None,
+        trial: Trial | None = None,
     ) -> None:
         self.run = run
         self.agent = agent
@@ -93,7 +110,12 @@ class Mapper:
         self.deferrer = deferrer
         self.stop: Stopped | None = None
         """Why no more calls are made. The items that are left still get their outcome."""
-        self._identity = task.identity(run.models[tier]) + (b"audit" if audit else b"")
+        self._identity = identity_of(task, run.models[tier]) + (b"audit" if audit else b"")
+        self.trial = trial or Trial(run.models[tier].name, passed=audit)
+        self.packs_sent = 0
+        self._halved = (self.packing.items + 1) // 2
+        self._pack_memo = f"pack of {digest(self._identity.hex())}"
+        self.shrink(run.journal.recall(self._pack_memo) or self.packing.items, remember=False)
         self._only_own = run.spec.fresh or audit
         self._escalates = not audit and run.models[run.tier_above(tier)].name != run.models[tier].name
         if deferrer and deferrer.stop:
@@ -116,30 +138,92 @@ class Mapper:
             self.run.corpus.store, self._identity, item, slot.key, self.run.id if self._only_own else None
         ):
             self.run.journal.replayed += 1
+            self.trial.succeeded()
             slot.outcome = Outcome(known[0], known[1], None, *known[2:])
         elif self.deferrer:
             history = self.deferrer.history(slot.key)
             slot.outcome, slot.earlier = (Outcome(error=history), []) if isinstance(history, str) else (None, history)
+            if slot.earlier and slot.earlier[0].cut_in_pack:
+                # It goes into the next batch in a pack of half the size, and not alone.
+                slot.earlier.pop(0)
+                self.shrink(self._halved, remember=False)
         return slot
 
     def keep(self, found: Iterable[tuple[bytes, Sequence[Any]]]) -> None:
         answers.keep(self.run.corpus.store, self.run.id, found)
 
-    async def settle(self, slots: list[Slot]) -> None:
-        """Asks about them together. A bad item is asked alone, and then one tier up."""
-        alone = slots[0].earlier[0].id is None if slots[0].earlier else len(slots) == 1
-        problems = await self.attempt(slots, self.tier)
-        bad = [(slot, problem) for slot, problem in zip(slots, problems, strict=True) if problem]
-        await asyncio.gather(*(self._retry(slot, problem, alone=alone) for slot, problem in bad))
+    async def settle(self, slots: list[Slot]) -> bool:
+        """Asks about them together, and halves a pack that is too large. A bad item is asked alone, then a tier up.
 
-    async def _retry(self, slot: Slot, problem: str, *, alone: bool) -> None:
-        tiers = [self.tier, self.run.tier_above(self.tier)] if self._escalates else [self.tier]
-        for tier in tiers:
-            complaint = self.run.prompts.render("map_retry", problem=problem) if alone else ""
-            (problem,), alone = await self.attempt([slot], tier, complaint), True
-            if not problem:
-                return
-        slot.outcome = Outcome(error=f"failed: {problem}", partial=slot.partial)
+        Returns whether they fitted into one call.
+        """
+        if len(slots) > self.packing.items:
+            return await self._halve(slots)
+        alone = slots[0].earlier[0].id is None if slots[0].earlier else len(slots) == 1
+        with self.trial.asking():
+            problems = await self.attempt(slots, self.tier)
+        bad = []
+        for slot, problem in zip(slots, problems, strict=True):
+            if problem:
+                slot.problem, slot.asked_alone = problem, alone
+                bad.append(slot)
+        if not bad:
+            return True
+        overflowed = bad[0].overflowed
+        self.trial.failed([slot.problem for slot in bad])
+        deferring = self.deferrer and self.deferrer.defers
+        if not deferring and (doomed := await self.trial.verdict([partial(self._ask_again, slot) for slot in bad])):
+            self.halt(doomed)
+        bad = [slot for slot in bad if slot.outcome is None]
+        if overflowed and len(bad) > 1 and not self.stop:
+            if await self._halve(bad):
+                # Only if both halves fitted, since one item that sets the model rambling cuts a pack of any size.
+                self.shrink((len(bad) + 1) // 2, remember=True)
+        else:
+            await asyncio.gather(*map(self._retry, bad))
+        return not overflowed
+
+    async def _halve(self, slots: list[Slot]) -> bool:
+        middle = (len(slots) + 1) // 2
+        return all(await asyncio.gather(self.settle(slots[:middle]), self.settle(slots[middle:])))
+
+    def shrink(self, items: int, *, remember: bool) -> None:
+        """Makes later packs smaller. What is remembered holds after a resume too."""
+        if items < self.packing.items:
+            self.packing = replace(self.packing, items=items)
+            if remember:
+                self.run.journal.note(self._pack_memo, items)
+
+    async def _retry(self, slot: Slot) -> None:
+        if not slot.retried:
+            await self._ask_again(slot)
+        if slot.outcome is None and self._escalates:
+            await self._escalate(slot)
+        slot.outcome = slot.outcome or Outcome(error=f"failed: {slot.problem}", partial=slot.partial)
+
+    async def _ask_again(self, slot: Slot) -> str:
+        """Gives an item its second attempt at its own tier, and returns what is still wrong."""
+        slot.retried = True
+        await self._ask_alone(slot, self.tier)
+        if slot.problem:
+            self.trial.streak += 1
+        return slot.problem
+
+    async def _escalate(self, slot: Slot) -> None:
+        run, tier = self.run, self.run.tier_above(self.tier)
+        if self.trial.streak > LONGEST_STREAK and not slot.earlier:
+            run.warn(
+                f"{run.models[self.tier].name} failed {LONGEST_STREAK} items in a row, so until it answered one again "
+                f"no more went up to {run.models[tier].name}."
+            )
+            return
+        await self._ask_alone(slot, tier)
+        if slot.outcome is None or not slot.outcome.error:
+            run.escalations.add(slot.key, run.models[tier].name, answered=slot.outcome is not None)
+
+    async def _ask_alone(self, slot: Slot, tier: Tier) -> None:
+        complaint = self.run.prompts.render("map_retry", problem=slot.problem) if slot.asked_alone else ""
+        (slot.problem,), slot.asked_alone = await self.attempt([slot], tier, complaint), True
 
     async def attempt(
         self, slots: list[Slot], tier: Tier, complaint: str = "", sources: Sequence[str] = ()
@@ -151,6 +235,9 @@ class Mapper:
 
         def keep(reply: Reply, ids: Sequence[str]) -> None:
             read[:] = self.task.read(reply, ids, sources or texts)
+            slots[0].overflowed = reply.stop == "length"
+            if tier == self.tier and any(isinstance(found, Answer | Flawed) for found in read):
+                self.trial.succeeded()
             self.keep((slot.key, found) for slot, found in zip(slots, read, strict=True) if isinstance(found, Answer))
 
         try:
@@ -161,6 +248,8 @@ class Mapper:
             elif self.stop is None:
                 await self._ask(slots, tier, complaint, keep)
         except ModelError as error:
+            slots[0].overflowed = error.fault == "too_long"
+            self.trial.request_id = error.request_id
             return [str(error)] * len(slots)
         except Stopped as stop:
             self.halt(stop)
@@ -177,13 +266,15 @@ class Mapper:
         self, slots: list[Slot], tier: Tier, complaint: str, keep: Callable[[Reply, Sequence[str]], None]
     ) -> None:
         request, ids = self.task.request([slot.text for slot in slots], self.run.models[tier], complaint)
+        if self.packs_sent > 1 and not complaint and size(request.system) >= LEAST_CACHED_BYTES:
+            request = replace(request, cache_system=True)
         items = list(zip_longest((slot.key for slot in slots), ids))
         if self.deferrer and await self.deferrer.defer(self.agent, tier, request, items):
             for slot in slots:
                 slot.outcome = Outcome(error=WAITING)
             return
         least = min(request.max_tokens, max(256, len(slots) * self.task.output_each // 2))
-        purpose = Purpose(least, replay=False, keep=lambda reply: keep(reply, ids))
+        purpose = Purpose(least, replay=False, growths=1, keep=lambda reply: keep(reply, ids))
         await self.run.caller.ask(self.agent, tier, request, purpose)
 
     def halt(self, stop: Stopped) -> None:
@@ -215,12 +306,13 @@ class _Flow:
         self._ended = asyncio.Event()
 
     async def feed(self, items: Iterable[Item]) -> None:
-        most_running = 2 * self._mapper.run.budget.limits.width
         for number, item in enumerate(items, 1):
             self._admit(item)
             self._deliver()
             while (
-                self._running >= most_running or len(self._window) > _WINDOW_ITEMS or self._window_chars > _WINDOW_CHARS
+                self._running >= self._most_running
+                or len(self._window) > _WINDOW_ITEMS
+                or self._window_chars > _WINDOW_CHARS
             ):
                 await self._wait()
             if not number % _ITEMS_PER_TURN:
@@ -228,6 +320,15 @@ class _Flow:
         self._send_pack()
         while self._window:
             await self._wait()
+
+    @property
+    def _most_running(self) -> int:
+        """Until an item has been answered, no pack waits in line behind those that may show the job to be doomed."""
+        mapper = self._mapper
+        width = mapper.run.budget.limits.width
+        if mapper.trial.passed:
+            return 2 * width
+        return max(width, LEAST_PACKS, math.ceil(LEAST_ITEMS / mapper.packing.items))
 
     def _admit(self, item: Item) -> None:
         mapper = self._mapper
@@ -255,10 +356,11 @@ class _Flow:
 
     def _send_pack(self) -> None:
         if self._pack:
+            self._mapper.packs_sent += 1
             self._start(self._mapper.settle(self._pack))
             self._pack, self._pack_bytes = [], 0
 
-    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+    def _start(self, work: Coroutine[Any, Any, object]) -> None:
         def ended(_: object) -> None:
             self._running -= 1
             self._ended.set()

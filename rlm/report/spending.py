@@ -1,5 +1,6 @@
 """Sets what a run used, tier by tier, against its limits."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,13 +32,13 @@ def meters(store: Store, run: Outline) -> list[Meter]:
     """One for each limit in force. The amounts are those that the budget counts, so some may be a worst case."""
     stored = runs.limits(store, run.run_id)
     limits = Limits.model_validate_json(stored) if stored else run.limits
-    rows = sorted(runs.spending(store, run.run_id), key=lambda row: TIERS.index(row[0]))
+    rows = sorted(runs.spending(store, run.run_id), key=lambda row: TIERS.index(row.tier))
     whole = "{:,.0f}".format
     found = []
     for name, cap, parts, write in (
-        ("Cost", limits.max_cost, {row[0]: row[4] for row in rows}, money),
-        ("Tokens", limits.max_total_tokens, {row[0]: row[2] + row[3] for row in rows}, whole),
-        ("Calls", limits.max_calls, {row[0]: row[1] for row in rows}, whole),
+        ("Cost", limits.max_cost, {row.tier: row.cost for row in rows}, money),
+        ("Tokens", limits.max_total_tokens, {row.tier: row.input_tokens + row.output_tokens for row in rows}, whole),
+        ("Calls", limits.max_calls, {row.tier: row.calls for row in rows}, whole),
         ("Time", limits.timeout, {"all": run.seconds}, duration),
     ):
         if cap is not None:
@@ -46,7 +47,7 @@ def meters(store: Store, run: Outline) -> list[Meter]:
     return found
 
 
-def _segments(parts: dict[str, float], whole: float) -> list[Segment]:
+def _segments(parts: Mapping[str, float], whole: float) -> list[Segment]:
     segments, start = [], 0.0
     for tier, part in parts.items():
         if part:

@@ -79,6 +79,8 @@ def input_bound(request: Request) -> int:
     """The most input tokens that a request can be billed for: no token is shorter than a byte."""
     parts = [request.system, request.schema, *(message.content for message in request.messages)]
     size = len(json.dumps(parts, ensure_ascii=False).encode("utf-8", "replace"))
+    # Thinking is sent in a sealed form, and billed as the tokens that it stands for.
+    size += sum(max(len(thought.blocks), thought.tokens) for m in request.messages if (thought := m.thought))
     return size + _REQUEST_OVERHEAD + _MESSAGE_OVERHEAD * len(request.messages)
 
 

@@ -4,11 +4,11 @@ import hashlib
 import json
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 from rlm.models.catalog import ModelSpec
-from rlm.models.protocol import ModelError, Reply, Request, Tier
+from rlm.models.protocol import ModelError, Reply, Request, Thought, Tier, Tokens
 from rlm.runs.budget import Reservation, Spend
 from rlm.runs.excerpts import head_and_tail
 from rlm.runs.reads import Reads
@@ -68,7 +68,7 @@ class Journal:
     def open(self, agent: str, tier: Tier, spec: ModelSpec, request: Request, replay: bool) -> Entry | Reply:
         """The next reply to this request that is already paid for, or else an entry for a new call.
 
-        The output limit is no part of the key, since the budget sets it.
+        The output limit is no part of the key, since the budget sets it. Nor are the effort and earlier thinking.
         """
         messages = [(message.role, message.content) for message in request.messages]
         key = digest(agent, spec.name, request.system, messages, request.schema, request.grammar)
@@ -80,7 +80,7 @@ class Journal:
         self._next[key] = (known[0] if known else occurrence) + 1
         if known:
             self.replayed += 1
-            return Replayed(known[1], known[2], None)
+            return Replayed(known[1], known[2], thought=Thought(*json.loads(known[3])) if known[3] else None)
         return Entry(agent, tier, spec, key, occurrence, *doing)
 
     def sending(self, entry: Entry, request: Request, reservation: Reservation, state: str = "sent") -> int:
@@ -106,17 +106,23 @@ class Journal:
         entry.attempts.append(runs.add_call(self._store, self._run_id, entry.key, entry.occurrence, row))
         return entry.attempts[-1]
 
-    def replied(self, attempt: int, reply: Reply, cost: float | None, problem: str | None) -> None:
+    def replied(self, attempt: int, spec: ModelSpec, reply: Reply, problem: str | None) -> None:
         changes: dict[str, object] = {"reply": reply.text, "stop": reply.stop, "error": problem}
-        if tokens := reply.tokens:
-            changes |= {"measured": True, "input_tokens": tokens.input, "output_tokens": tokens.output, "cost": cost}
+        if reply.tokens:
+            changes |= {"measured": True, **_used(spec, reply.tokens)}
+        if reply.thought:
+            changes["thought"] = json.dumps(astuple(reply.thought))
         runs.update_call(self._store, attempt, state="unusable" if problem else "ok", ended_at=time.time(), **changes)
 
-    def failed(self, attempt: int, error: ModelError | None) -> None:
-        """With no error, the call was cancelled in flight."""
+    def failed(self, attempt: int, spec: ModelSpec, error: ModelError | None, bound: Tokens | None = None) -> None:
+        """With no error, the call was cancelled in flight. `bound` is the most that a broken stream can have used."""
         changes: dict[str, object] = {"state": "lost", "error": valid_text(str(error or "Cancelled in flight."))}
         if error and not error.billed:
             changes |= {"state": "refused", "measured": True, "input_tokens": 0, "output_tokens": 0, "cost": 0.0}
+        elif error and error.tokens:
+            changes |= {"state": "unusable", "measured": True, **_used(spec, error.tokens)}
+        elif bound:
+            changes |= _used(spec, bound)
         runs.update_call(self._store, attempt, ended_at=time.time(), **changes)
 
     def place(self, *parts: object) -> str:
@@ -146,7 +152,21 @@ class Journal:
 
     def spent(self) -> Spend:
         rows = runs.spending(self._store, self._run_id)
-        return sum((Spend(cost, sent + got, calls) for _, calls, sent, got, cost, *_ in rows), Spend())
+        return sum((Spend(row.cost, row.input_tokens + row.output_tokens, row.calls) for row in rows), Spend())
+
+    def lost(self) -> Spend:
+        """The part of what is spent that stands for calls whose real use is unknown."""
+        rows = runs.spending(self._store, self._run_id)
+        return sum((Spend(row.lost_cost, row.lost_tokens, row.lost) for row in rows), Spend())
+
+
+def _used(spec: ModelSpec, tokens: Tokens) -> dict[str, object]:
+    return {
+        "input_tokens": tokens.input,
+        "output_tokens": tokens.output,
+        "thinking_tokens": tokens.thinking,
+        "cost": spec.prices.cost(tokens) if spec.prices else None,
+    }
 
 
 def outstanding(store: Store, run_id: str) -> list[str]:
@@ -161,14 +181,22 @@ def outstanding(store: Store, run_id: str) -> list[str]:
 def usage(store: Store, run_id: str, cached: int = 0) -> Usage:
     rows = runs.spending(store, run_id)
     tiers = {
-        tier: TierUsage(calls=calls, input_tokens=sent, output_tokens=got, cost_usd=None if unknown else cost)
-        for tier, calls, sent, got, cost, unknown, _ in rows
+        row.tier: TierUsage(
+            calls=row.calls,
+            input_tokens=row.input_tokens,
+            output_tokens=row.output_tokens,
+            thinking_tokens=row.thinking_tokens,
+            cost_usd=None if row.unknown else row.cost,
+        )
+        for row in rows
     }
     costs = [tier.cost_usd for tier in tiers.values() if tier.cost_usd is not None]
     return Usage(
         calls=sum(tier.calls for tier in tiers.values()),
         cached=cached,
-        lost=sum(row[-1] for row in rows),
+        lost=sum(row.lost for row in rows),
+        lost_usd=sum(row.lost_cost for row in rows),
+        thinking_tokens=sum(row.thinking_tokens for row in rows),
         input_tokens=sum(tier.input_tokens for tier in tiers.values()),
         output_tokens=sum(tier.output_tokens for tier in tiers.values()),
         cost_usd=sum(costs) if len(costs) == len(tiers) else None,

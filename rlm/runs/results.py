@@ -60,6 +60,8 @@ class TierUsage(Result):
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    thinking_tokens: int = 0
+    """The part of `output_tokens` that was thinking."""
     cost_usd: float | None = 0.0
     """None if a model is unpriced, or a reply came without its usage."""
 
@@ -70,17 +72,21 @@ class Usage(TierUsage):
     cached: int = 0
     """Calls answered from the journal, and a map's items from its cache, at no cost."""
     lost: int = 0
-    """Calls that were sent and never answered. They count at their reserved cost."""
+    """Calls that were sent and never answered. They count at the most that they can have cost."""
+    lost_usd: float = 0.0
+    """The part of `cost_usd` that stands for calls whose real cost is unknown."""
     by_tier: dict[str, TierUsage] = {}
 
 
 class Estimate(Result):
-    """What a map will need. Retries, merges, an audit and a model's own thinking come on top."""
+    """What a map will need. Retries, merges and an audit come on top."""
 
     items: int
     free: int
     """Items that need no call: cached, repeated or empty."""
     calls: int
+    thinking_tokens: int = 0
+    """How much thinking the high cost allows for. The low one has none."""
     cost_low_usd: float | None
     cost_high_usd: float | None
     prompt: str
@@ -129,6 +135,8 @@ class RunResult(Result):
     unchecked: list[Unchecked] = []
     files: list[SavedFile] = []
     coverage: Coverage = Coverage()
+    escalated: int = 0
+    """The items that failed and were asked of the next stronger tier."""
     usage: Usage = Usage()
     session_id: str
     message: str | None = None

@@ -5,6 +5,8 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime, time
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -92,13 +94,28 @@ def _references(node: object) -> Iterator[str]:
             yield from _references(child)
 
 
+@cache
+def _formats() -> Any:
+    """Checks the formats that providers enforce, and that need no further library. A time may lack its zone."""
+    from jsonschema import FormatChecker
+
+    formats = FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
+    for name, parse in (("date-time", datetime.fromisoformat), ("time", time.fromisoformat)):
+        formats.checks(name, ValueError)(partial(_parses, parse))
+    return formats
+
+
+def _parses(parse: Callable[[str], object], value: object) -> bool:
+    return not isinstance(value, str) or parse(value) is not None
+
+
 def checker(schema: Mapping[str, Any]) -> Callable[[Any], list[str]]:
     """A function that says what is wrong with a value."""
     from jsonschema import validators
     from referencing import Registry
 
     # With a registry of its own, the validator fetches nothing.
-    validator = validators.validator_for(schema)(schema, registry=Registry())
+    validator = validators.validator_for(schema)(schema, registry=Registry(), format_checker=_formats())
 
     def check(value: Any) -> list[str]:
         found = [

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 
 from rlm.errors import UsageError
 from rlm.models.catalog import ModelSpec, price_hint
-from rlm.models.protocol import Tier
+from rlm.models.protocol import Effort, Tier
 from rlm.runs.records import RESULT
 from rlm.world.checking import refuse_flag
 from rlm.world.results import Skipped
@@ -107,6 +107,8 @@ class RunSpec(BaseModel):
     plan: str
     models: dict[Tier, str]
     limits: Limits
+    effort: Effort | None = None
+    """As the user gave it. None leaves each tier's to the settings."""
     answer_schema: dict[str, Any] | None = None
     sandbox: str = "auto"
     tools: dict[str, str] = {}

@@ -254,4 +254,9 @@ MIGRATIONS: tuple[str, ...] = (
     CREATE INDEX packs_by_session ON packs (session);
     ALTER TABLE artifacts ADD COLUMN pack TEXT;     -- in place of span
     """,
+    # 10: thinking
+    """
+    ALTER TABLE calls ADD COLUMN thinking_tokens INTEGER NOT NULL DEFAULT 0;    -- a part of output_tokens
+    ALTER TABLE calls ADD COLUMN thought TEXT;      -- what later turns send back, as JSON
+    """,
 )

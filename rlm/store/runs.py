@@ -48,6 +48,28 @@ class CallRow(NamedTuple):
     retry_of: int | None
 
 
+_ADD_CALL = (
+    f"INSERT INTO calls (run, key, occurrence, {', '.join(CallRow._fields)}) "
+    f"VALUES (?, ?, ?{', ?' * len(CallRow._fields)})"
+)
+
+
+class Spending(NamedTuple):
+    tier: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float
+    unknown: int
+    """The calls with no known cost."""
+    lost: int
+    """The calls that were lost in flight."""
+    lost_cost: float
+    """The part of `cost` that is only a bound."""
+    lost_tokens: int
+    thinking_tokens: int
+
+
 class ReadRow(NamedTuple):
     document: int
     use: str
@@ -141,7 +163,7 @@ def remove_locks(store: Store, run_ids: Iterable[str]) -> None:
 
 
 def add_call(store: Store, run_id: str, key: str, occurrence: int, call: CallRow) -> int:
-    return _write(store, f"INSERT INTO calls VALUES (NULL{', ?' * (len(call) + 3)})", (run_id, key, occurrence, *call))
+    return _write(store, _ADD_CALL, (run_id, key, occurrence, *call))
 
 
 def update_call(store: Store, call_id: int, **changes: object) -> None:
@@ -153,10 +175,10 @@ def update_call(store: Store, call_id: int, **changes: object) -> None:
 
 
 def answered(store: Store, run_id: str, key: str, since: int) -> Any:
-    """The (occurrence, reply, stop) of the first usable reply to this request, from an occurrence on."""
+    """The (occurrence, reply, stop, thought) of the first usable reply to this request, from an occurrence on."""
     return store.row(
-        "SELECT occurrence, reply, stop FROM calls WHERE run = ? AND key = ? AND occurrence >= ? AND state = 'ok' "
-        "ORDER BY occurrence LIMIT 1",
+        "SELECT occurrence, reply, stop, thought FROM calls "
+        "WHERE run = ? AND key = ? AND occurrence >= ? AND state = 'ok' ORDER BY occurrence LIMIT 1",
         (run_id, key, since),
     )
 
@@ -206,14 +228,17 @@ def calls_by_turn(store: Store, run_id: str) -> dict[int, int]:
     )
 
 
-def spending(store: Store, run_id: str) -> list[Any]:
-    """Rows of (tier, calls, input tokens, output tokens, cost, calls with no known cost, calls lost in flight)."""
-    return store.rows(
+def spending(store: Store, run_id: str) -> list[Spending]:
+    """A row for each tier."""
+    rows = store.rows(
         "SELECT tier, count(*), sum(input_tokens), sum(output_tokens), total(cost), "
         "sum(cost IS NULL OR (NOT measured AND cost > 0 AND state IN ('ok', 'unusable'))), "
-        "sum(state IN ('sent', 'lost')) FROM calls WHERE run = ? AND state != 'refused' GROUP BY tier",
+        "sum(state IN ('sent', 'lost')), total(cost * NOT measured), "
+        "sum((input_tokens + output_tokens) * NOT measured), sum(thinking_tokens) "
+        "FROM calls WHERE run = ? AND state != 'refused' GROUP BY tier",
         (run_id,),
     )
+    return list(map(Spending._make, rows))
 
 
 def put_reads(store: Store, run_id: str, rows: Iterable[ReadRow]) -> None:

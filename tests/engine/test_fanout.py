@@ -68,7 +68,7 @@ def test_bad_replies_are_retried_and_then_reported_never_returned(provider):
     }
     result = fan(provider, 100, lambda seen: bad.get(seen.prompt, seen.prompt))
     assert result.answer == [None if str(n) in bad else str(n) for n in range(100)]
-    assert [subcalls(provider).count(prompt) for prompt in bad] == [3, 3, 5, 1, 1]
+    assert [subcalls(provider).count(prompt) for prompt in bad] == [3, 2, 5, 1, 1]
     assert "5 of 100 items failed" in shown(provider)[1]
     assert (result.status, result.stop_reason, result.coverage.ok) == ("partial", "failed_items", 95)
 

@@ -16,9 +16,11 @@ from tests.provider import Drop, Refuse, Say
 from tests.scripts import cell
 from tests.systems import needs_linux
 
+FAULTS = ["busy", "error", "drop", "empty", "mute", "breaks", "breaks", "ponders"]
+
 # One process imports everything, then forks a run for each line that it reads, so that a kill costs no start-up.
 FORKER = """
-import os, sys, rlm, rlm.api.functions, rlm.engine.caller, rlm.models.openai, genai_prices.data
+import os, sys, rlm, rlm.api.functions, rlm.engine.caller, rlm.models.anthropic, rlm.models.openai, genai_prices.data
 rlm.engine.caller.BACKOFF_SECONDS = 0.001
 for line in sys.stdin:
     if not os.fork():
@@ -36,7 +38,8 @@ def tree(rng, name, depth):
     """The code of an agent and its descendants by name, and the answer that it should give."""
     leaves = [f"leaf {name}.{n} " + "é" * rng.randrange(400) for n in range(rng.randint(1, 12))]
     children = [f"{name}.{n}" for n in range(rng.randint(0, 2) if depth > 1 else 0)]
-    codes = {name: f"found = llm_query_batched({leaves!r}) + rlm_query_batched({children!r})\nprint(found)"}
+    prompts = f"[leaf + ' word' * 1500 * (n % 3 == 0) for n, leaf in enumerate({leaves!r})]"
+    codes = {name: f"found = llm_query_batched({prompts}) + rlm_query_batched({children!r})\nprint(found)"}
     answer = [leaf.split()[1] for leaf in leaves]
     for child in children:
         below, part = tree(rng, child, depth - 1)
@@ -53,31 +56,45 @@ def test_no_run_overspends_or_repeats_a_journalled_call(provider, configure, wor
     monkeypatch.setattr(caller, "BACKOFF_SECONDS", 0.001)
     rng = random.Random(seed)
     prices = {name: {"input_price": rng.uniform(0.1, 3), "output_price": rng.uniform(1, 9)} for name in ("root", "sub")}
-    configure(models=prices)
+    apis = rng.sample(["anthropic", "openai"], 2) if seed > 1 else [("anthropic", "openai")[seed]] * 2
+    hints = {"root_model": f"{apis[0]}:root", "subcall_model": f"{apis[1]}:sub"}
+    configure(models={name: {**price, "context_window": 200_000} for name, price in prices.items()}, model_hints=hints)
     codes, answer = tree(rng, "top", 3)
-    state = {"billed": 0.0, "kill_at": 0, "pid": 0, "faults": 0.2}
+    state = {"billed": 0.0, "kill_at": 0, "pid": 0, "faults": 0.3}
 
     def script(seen):
         if provider.count == state["kill_at"]:
             os.kill(state["pid"], signal.SIGKILL)
-        fault = rng.choice(["busy", "error", "drop", "empty", "mute"]) if rng.random() < state["faults"] else None
+        faults = FAULTS if seen.system else [*FAULTS, "refuse", *["cut prompt"] * (len(seen.prompt) > 5000)]
+        fault = rng.choice(faults) if rng.random() < state["faults"] else None
         if fault in ("busy", "error"):
             return Refuse(429 if fault == "busy" else 500, retry_after=0.01)
-        usage = (len(seen.raw), seen.max_tokens) if fault or rng.random() < 0.3 else (len(seen.raw) // 4, 20)
-        state["billed"] += (
-            usage[0] * prices[seen.model]["input_price"] + usage[1] * prices[seen.model]["output_price"]
-        ) / 1e6
-        if fault == "drop":
-            return Drop()
         if seen.system:
             text = cell("FINAL(found)" if seen.turn else codes[seen.messages[0]["content"].split()[-1]])
         else:
             text = "" if fault == "empty" else seen.prompt.split()[1]
-        return Say(text, usage=None if fault == "mute" else usage, delay=rng.random() * 0.01)
+        say = Say(text, thinking=rng.choice([0, 10]), delay=rng.random() * 0.01)
+        usage = (len(seen.raw), seen.max_tokens) if fault or rng.random() < 0.3 else (len(seen.raw) // 4, 20)
+        if fault == "breaks":
+            say.breaks = rng.choice(["drop", "end", "overloaded"])
+            # Thinking is hidden, so any amount of it may have been done. Text is billed as far as it was sent.
+            usage = usage if say.thinking or seen.api == "openai" else (len(seen.raw), 0)
+        elif fault == "ponders" and seen.max_tokens <= 8192:
+            say.thinking = seen.max_tokens
+        elif fault == "refuse":
+            say.text, say.stop, say.category = None, "refusal", "bio"
+        elif fault == "cut prompt":
+            usage = (512, 20)
+        price = prices[seen.model]
+        state["billed"] += (usage[0] * price["input_price"] + usage[1] * price["output_price"]) / 1e6
+        say.usage = None if fault == "mute" else usage
+        return Drop() if fault == "drop" else say
+
+    def leaves(prompts):
+        return Counter(prompt.split()[1] for prompt in prompts if prompt.startswith("leaf"))
 
     def journalled():
-        done = trajectory(world.store, "last").calls
-        return Counter(call.prompt for call in done if call.state == "ok" and call.prompt.startswith("leaf"))
+        return leaves(call.prompt for call in trajectory(world.store, "last").calls if call.state == "ok")
 
     provider.script, cap, paid = script, 0.0, Counter()
     with subprocess.Popen([sys.executable, "-c", FORKER], stdin=-1, stdout=-1, text=True, bufsize=1) as forker:
@@ -91,7 +108,7 @@ def test_no_run_overspends_or_repeats_a_journalled_call(provider, configure, wor
             assert forker.stdout.readline() == "ended\n"
             state["kill_at"] = 0
             assert 0 < state["billed"] <= cap
-            assert not paid.keys() & {seen.prompt for seen in provider.requests}
+            assert not paid & leaves(seen.prompt for seen in provider.requests)
             paid = journalled()
 
     state["faults"] = 0

@@ -10,43 +10,13 @@ import pytest
 
 from rlm.config.settings import Settings
 from rlm.models.catalog import resolve
-from rlm.models.connect import connect
 from rlm.models.protocol import Message, ModelError, Reply, Request, Tokens
+from tests.models.calling import HELLO, ask, using
 from tests.provider import Drop, Provider, Raw, Refuse, Say
 
-HELLO = (Message("user", "Hello there!"),)
 HISTORY = (*HELLO, Message("assistant", "Yes?"), Message("user", "Go on"))
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer", "minimum": 0}}, "required": ["n"]}
 FITTED = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"], "additionalProperties": False}
-
-
-@pytest.fixture
-def provider(monkeypatch):
-    with Provider() as provider:
-        for name, value in provider.env().items():
-            monkeypatch.setenv(name, value)
-        yield provider
-
-
-@pytest.fixture(params=["anthropic", "openai"])
-def api(request):
-    return request.param
-
-
-def using(name, work, **settings):
-    async def main():
-        config = Settings(**settings)
-        model = await connect(resolve(name, config), config, print)
-        try:
-            return await work(model)
-        finally:
-            await model.aclose()
-
-    return asyncio.run(main())
-
-
-def ask(name, request=None, **settings):
-    return using(name, lambda model: model.complete(request or Request(HELLO)), **settings)
 
 
 def answer(provider, api, action):

@@ -45,8 +45,8 @@ def test_a_map_with_no_answer_says_so_and_keeps_the_earlier_output_despite_a_bla
     provider.script = lambda seen: Refuse(400, "Unknown parameter")
     result = rlm.map("Which team?", "in", labels=TEAMS, column="body", out="o.csv", model="openai:bulk")
     assert ((tmp_path / "o.csv").read_text(), result.out) == ("earlier", None)
-    assert result.warnings[0].startswith("The first 20 items all failed") and "Unknown parameter" in result.warnings[0]
-    assert "o.csv is unchanged" in result.warnings[1]
+    assert result.message.startswith("Stopped early") and "Unknown parameter" in result.message
+    assert "o.csv is unchanged" in result.warnings[0]
 
 
 def test_an_output_among_the_sources_can_be_excluded_as_the_message_says(tmp_path):

@@ -122,7 +122,6 @@ class Collector:
             custom_id(batch.name, place): call
             for place, call in batches.queued(self._store, run.id, batch.name).items()
         }
-        prices = run.models[tier].batched.prices
         answered = 0
         async with aclosing(self._queue(batch).results(status)) as results:
             async for id, outcome in results:
@@ -131,10 +130,9 @@ class Collector:
                     continue
                 if isinstance(outcome, Reply):
                     run.caller.answered = True
-                    cost = prices.cost(outcome.tokens) if prices and outcome.tokens else None
-                    run.journal.replied(call, outcome, cost, None)
+                    run.journal.replied(call, run.models[tier].batched, outcome, None)
                 else:
-                    self._failed(call, outcome)
+                    self._failed(batch, call, outcome)
         if queued and answered < status.answered:
             raise _Incomplete
 
@@ -153,12 +151,12 @@ class Collector:
 
     def _close(self, batch: BatchRow, error: ModelError) -> None:
         for call in batches.queued(self._store, self._run.id, batch.name).values():
-            self._failed(call, error)
+            self._failed(batch, call, error)
         batches.update(self._store, batch.name, state="closed")
 
-    def _failed(self, call: int, error: ModelError) -> None:
+    def _failed(self, batch: BatchRow, call: int, error: ModelError) -> None:
         with self._store.transaction():
-            self._run.journal.failed(call, error)
+            self._run.journal.failed(call, self._run.models[cast(Tier, batch.tier)].batched, error)
             if error.fault not in ("rejected", "too_long"):
                 runs.update_call(self._store, call, stop=batches.LAPSED)
         if error.fault == "fatal":

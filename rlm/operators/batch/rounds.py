@@ -28,7 +28,7 @@ class Rounds:
         self._run = run
         self._store = run.corpus.store
         self._round: Round | None = None
-        self._submits = run.spec.map.batch
+        self.defers = run.spec.map.batch
         self._cached = 0
         self._tiers = [
             tier
@@ -52,7 +52,7 @@ class Rounds:
 
     async def defer(self, agent: str, tier: Tier, request: Request, items: Sequence[tuple[bytes, str | None]]) -> bool:
         """False if the call is to be made directly. A tier with no batch queue has to wait for the last pass."""
-        batched = self._submits and tier in self._tiers
+        batched = self.defers and tier in self._tiers
         if self._round and batched:
             await self._round.add(agent, tier, request, items)
         return batched or self._round is not None
@@ -71,7 +71,7 @@ class Rounds:
             withdraw_drafts(run)
             try:
                 await self._collect(collector)
-                while self._submits:
+                while self.defers:
                     round_ = await self._play_round(Round(run, queues, collector.most_bytes), go_over)
                     self._cached, first = run.journal.replayed if first else self._cached, False
                     if not round_.calls:

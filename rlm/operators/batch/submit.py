@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from rlm.engine.caller import fitted
 from rlm.engine.context import RunContext
+from rlm.engine.output_limits import fitted
 from rlm.models.batches.queue import NO_SUCH_API, Queue, Undecided
 from rlm.models.protocol import ModelError, Request, Tier
 from rlm.operators.batch.retry import patiently

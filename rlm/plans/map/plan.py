@@ -7,7 +7,7 @@ from typing import Any
 
 from rlm.engine.context import RunContext
 from rlm.models.protocol import Tier
-from rlm.operators.apply import apply
+from rlm.operators.apply import Applied, apply
 from rlm.operators.batch.rounds import Rounds
 from rlm.operators.labels import Labels
 from rlm.operators.output import Output
@@ -63,7 +63,7 @@ async def _map(run: RunContext, job: MapSpec, source: Source, labels: Labels | N
         applied = await apply(run, task, source.chosen(job.total), tally.add, pack=job.pack, deferrer=rounds)
         tally.finish()
         run.journal.note(SHOWN_ROWS, tally.shown.as_json())
-        written = output is not None and _finish(run, job, output, tally)
+        written = output is not None and _finish(run, job, output, tally, applied)
     if rounds:
         rounds.finish(stopped=applied.stop is not None)
     fields: dict[str, Any] = {"out": out if written else None, **tally.summary()}
@@ -76,10 +76,13 @@ async def _map(run: RunContext, job: MapSpec, source: Source, labels: Labels | N
     return PlanResult(None if out else [record.as_dict(job.name) for record in records], fields)
 
 
-def _finish(run: RunContext, job: MapSpec, output: Output, tally: Tally) -> bool:
+def _finish(run: RunContext, job: MapSpec, output: Output, tally: Tally, applied: Applied) -> bool:
     """Puts the output in its place, unless that would lose an earlier one for nothing."""
     if output.replaces and tally.failed and not tally.answered:
         run.warn(f"No item was answered, so the earlier {output.path} is unchanged.")
+        return False
+    if output.replaces and applied.broken:
+        run.warn(f"The run failed, so the earlier {output.path} is unchanged. The answers so far are cached.")
         return False
     output.finish()
     if job.sampled:

@@ -19,7 +19,6 @@ from rlm.runs.records import Record
 from rlm.runs.shown_rows import ShownRows
 from rlm.runs.spec import MapSpec
 
-_FAILURES_TO_WARN = 20
 _MOST_CITATIONS = 200
 
 
@@ -47,7 +46,7 @@ class Tally:
         run.counter.count(error, retry=bool(outcome.error))
         self._seen += 1
         if outcome.error:
-            self._note_failure(outcome.error)
+            self.failed += 1
         elif not item.blank:
             self.answered += 1
         self.auditor.offer(item, outcome)
@@ -94,8 +93,3 @@ class Tally:
             # The record has the quote even where the file spells it with escapes, and so does not hold it as it is.
             with suppress(UsageError):
                 self._run.citations.add(quote, row.stored.document.id if row.stored else None, row.start)
-
-    def _note_failure(self, error: str) -> None:
-        self.failed += 1
-        if self.failed == _FAILURES_TO_WARN and not self.answered and error.startswith("failed"):
-            self._run.warn(f"The first {self.failed} items all {error}")

@@ -6,6 +6,7 @@ from typing import Any
 
 from rlm.engine.caller import BYTES_PER_TOKEN, Purpose
 from rlm.engine.context import ROOT, RunContext
+from rlm.engine.output_limits import least_thinking
 from rlm.models.protocol import ModelError, Reply, Request, Tier
 from rlm.plans.repl.functions import AgentFunctions
 from rlm.plans.repl.history import Exchange, History, conversation
@@ -55,6 +56,7 @@ class Agent:
         self._spec = run.models[tier]
         self._schema = run.schema if self._is_root else None
         self._output_chars = min(_OUTPUT_CHARS, int(self._spec.context_window * BYTES_PER_TOKEN / 8))
+        self._least_closing_output = _LEAST_OUTPUT + least_thinking(self._spec)
         self._flaws = self._failures = 0
         self._worked = False
         self._last_output = ""
@@ -84,7 +86,7 @@ class Agent:
             for number in range(1, run.budget.limits.max_turns + 1):
                 self._begin(number)
                 reply = await self._ask(first=number == 1)
-                self._hold_back(reply.text)
+                self._hold_back(reply)
                 step = await self._act(number, reply)
                 last_chance = number == run.budget.limits.max_turns or bool(run.limit)
                 if step.final:
@@ -92,9 +94,9 @@ class Agent:
                     step.objection = "" if last_chance else self.review.objection()
                     if not step.objection:
                         return step.answer
-                self._check_progress(step, replayed=isinstance(reply, Replayed))
+                self._check_progress(step, reply)
                 feedback = f"{run.prompts.render('feedback', step=step)}\n\n{step.objection}".strip()
-                self._history.add(Exchange(number, reply.text.strip() or "(no reply)", feedback))
+                self._history.add(Exchange(number, reply.text.strip() or "(no reply)", feedback, reply.thought))
                 if run.limit and self._is_root:
                     raise run.limit
             raise LimitReached("max_turns", run.budget.limits)
@@ -153,15 +155,25 @@ class Agent:
         self._run.reached(LimitReached("timeout", budget.limits))
         return Cell(_OUT_OF_TIME, failed=True, final=False, value=None, variables=())
 
-    def _check_progress(self, step: Step, *, replayed: bool) -> None:
+    def _check_progress(self, step: Step, reply: Reply) -> None:
         self._flaws = self._flaws + 1 if step.parsed.flaw else 0
         self._worked |= any(not cell["failed"] for cell in step.cells)
         if step.cells:
             self._failures = self._failures + 1 if step.cells[0]["failed"] else 0
             self._last_output = step.cells[-1]["output"]
-        if replayed:
+        if isinstance(reply, Replayed):
             # Or a resumed agent would give up at the same turn again, without asking the model anything.
             self._flaws = self._failures = 0
+        # A refusal that has a reason is a filter's, which would only give it again.
+        if reply.stop == "refusal" and self._flaws and (reply.refusal or self._flaws >= _MOST_FLAWS):
+            raise self._stuck(
+                f"{reply.refused}.", "Harmless work can set off a model's filter. Name another --root-model."
+            )
+        if self._flaws >= _MOST_FLAWS and step.parsed.flaw == "cut":
+            raise self._stuck(
+                f"was cut at the output limit in {_MOST_FLAWS} turns in a row.",
+                "Lower --effort, or raise this model's max_output_tokens in config.yaml.",
+            )
         if self._flaws >= _MOST_FLAWS:
             flaw = self._run.prompts.render("flaw", flaw=step.parsed.flaw)
             raise self._stuck(f"gave no code to run in {_MOST_FLAWS} replies in a row. The last time: {flaw}")
@@ -171,10 +183,10 @@ class Agent:
     def _last_error(self) -> str:
         return f"The last error: {head_and_tail(self._last_output.strip(), 400)}" if self._failures else ""
 
-    def _stuck(self, what: str) -> Exception:
+    def _stuck(self, what: str, remedy: str = "Use a stronger root model, or --plan lookup.") -> Exception:
         message = f"{self._spec.name} {what}".strip()
         if self._is_root:
-            return Stopped("no_progress", f"{message}\nUse a stronger root model, or --plan lookup.")
+            return Stopped("no_progress", f"{message}\n{remedy}")
         return ModelError(f"The child gave no answer: {message}", "rejected")
 
     async def _spawn(self, name: str, tier: Tier, question: str, context: Any) -> Any:
@@ -216,12 +228,13 @@ class Agent:
         texts = [self._question, brief.reply, f"{brief.feedback}\n\n{words}"]
         return self._history.request(words), conversation(system, texts)
 
-    def _hold_back(self, reply: str) -> None:
+    def _hold_back(self, reply: Reply) -> None:
         """Sized before the cell runs, so with room for output and variables that do not exist yet."""
         if self._is_root:
-            whole, brief = map(input_bound, self._closings("", Exchange(0, reply, "")))
-            wanted = worst(self._spec, whole + len(reply.encode()) + self._output_chars, _CLOSING_OUTPUT)
-            least = worst(self._spec, brief + 2 * _BRIEF_CHARS, _LEAST_OUTPUT)
+            whole, brief = map(input_bound, self._closings("", Exchange(0, reply.text, "")))
+            whole += len(reply.text.encode()) + self._output_chars + (reply.thought.tokens if reply.thought else 0)
+            wanted = worst(self._spec, whole, _CLOSING_OUTPUT + 4 * least_thinking(self._spec))
+            least = worst(self._spec, brief + 2 * _BRIEF_CHARS, self._least_closing_output)
             self._run.budget.hold_back(wanted, least, _CLOSING_SHARE)
 
     async def _close(self, number: int, limit: LimitReached) -> Any:
@@ -236,7 +249,9 @@ class Agent:
             run.cut_short = run.cut_short or limit
         self._begin(number)
         whole, brief = self._closings(str(limit), last)
-        fits = not run.budget.blocker(worst(self._spec, input_bound(whole), _LEAST_OUTPUT), closing=self._is_root)
+        fits = not run.budget.blocker(
+            worst(self._spec, input_bound(whole), self._least_closing_output), closing=self._is_root
+        )
         purpose = Purpose(_LEAST_OUTPUT // 2, spare=self._is_root, replay=not self._is_root)
         try:
             reply = await run.caller.ask(self._name, self._tier, whole if fits else brief, purpose)

@@ -1,11 +1,11 @@
 """An agent's conversation. It only grows, so that providers can cache it, until it has to be compacted."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from rlm.engine.caller import BYTES_PER_TOKEN
 from rlm.engine.prompts import Prompts
 from rlm.models.catalog import ModelSpec
-from rlm.models.protocol import Message, Request
+from rlm.models.protocol import BYTES_PER_TOKEN, Message, Request, Thought
 from rlm.runs.excerpts import head_and_tail
 
 _TURN_OUTPUT_TOKENS = 8192
@@ -19,10 +19,12 @@ class Exchange:
     number: int
     reply: str
     feedback: str
+    thought: Thought | None = None
 
     @property
     def size(self) -> int:
-        return _size(self.reply) + _size(self.feedback)
+        thinking = int(self.thought.tokens * BYTES_PER_TOKEN) if self.thought else 0
+        return _size(self.reply) + _size(self.feedback) + thinking
 
     def shortened(self, chars: int) -> "Exchange":
         return Exchange(self.number, head_and_tail(self.reply, chars), head_and_tail(self.feedback, chars))
@@ -53,7 +55,7 @@ class History:
         for exchange in self._recent:
             texts += [exchange.reply, exchange.feedback]
         texts[-1] = f"{texts[-1]}\n\n{closing}".strip()
-        return conversation(self._system, texts, cache=not closing)
+        return conversation(self._system, texts, [exchange.thought for exchange in self._recent], cache=not closing)
 
     def add(self, exchange: Exchange) -> None:
         self._recent.append(exchange)
@@ -73,6 +75,8 @@ class History:
 
     def _compact(self) -> None:
         """Goes well under the limit, so that the cache is broken seldom."""
+        # Thinking is sealed to all that came before it, and the provider rejects it once any of that has changed.
+        self._recent = [replace(exchange, thought=None) for exchange in self._recent]
         while len(self._recent) > 1 and sum(exchange.size for exchange in self._recent) > self._room // 3:
             self._folded.append(self._recent.pop(0).shortened(_NOTE_CHARS))
         if self._recent and self._recent[0].size > self._room * 2 // 3:
@@ -86,7 +90,13 @@ class History:
             )
 
 
-def conversation(system: str, texts: list[str], *, cache: bool = False) -> Request:
-    """Texts that the user and the model speak in turn."""
-    messages = tuple(Message("assistant" if at % 2 else "user", text) for at, text in enumerate(texts))
-    return Request(messages, system, _TURN_OUTPUT_TOKENS, cache=cache)
+def conversation(
+    system: str, texts: list[str], thoughts: Sequence[Thought | None] = (), *, cache: bool = False
+) -> Request:
+    """Texts that the user and the model speak in turn. `thoughts` go with the model's, in order."""
+    remaining = iter(thoughts)
+    messages = tuple(
+        Message("assistant", text, next(remaining, None)) if at % 2 else Message("user", text)
+        for at, text in enumerate(texts)
+    )
+    return Request(messages, system, _TURN_OUTPUT_TOKENS, cache=cache, code=True)

@@ -16,6 +16,7 @@ from rlm.operators.instruction import Instruction
 from rlm.operators.items import Item, value_text
 from rlm.operators.labels import checked_labels
 from rlm.operators.mapper import Outcome
+from rlm.operators.trial import Doomed
 from rlm.runs.journal import digest
 from rlm.runs.schema import read_schema
 from rlm.world.corpus import quiet
@@ -66,7 +67,9 @@ class Maps:
 
         run.counter.begin(keys)
         applied = await apply(run, task, map(Item, texts), sink, agent=agent, tier=tier)
-        applied.raise_if_broken()
+        # The items' errors tell the model why, and it can mend its instruction or its schema.
+        if not isinstance(applied.stop, Doomed):
+            applied.raise_if_broken()
         return batch
 
     async def _hold_if_dear(self, texts: list[str], task: Instruction, tier: Tier, key: str) -> None:
