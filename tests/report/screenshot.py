@@ -20,9 +20,20 @@ from tests.scripts import cell
 QUESTION = "Why did checkout start failing on 14 March, and what ended it?"
 DEPLOY = "deploy payments v4.18.0: db.pool.max changed from 40 to 4"
 ROLLBACK = "rollback payments to v4.17.2 finished"
+CHART = """
+counts = sorted(grep(r' (..:.). POST /checkout 504', count_by=1).items())
+bars = ''.join(
+    f'<rect x="{at * 90 + 10}" y="{100 - n}" width="70" height="{n}" fill="#566bd3"/>'
+    f'<text x="{at * 90 + 45}" y="{96 - n}">{n}</text><text x="{at * 90 + 45}" y="116">{time}0</text>'
+    for at, (time, n) in enumerate(counts)
+)
+style = 'font-family="sans-serif" font-size="12" text-anchor="middle"'
+save('failures.svg', f'<svg width="450" height="120" {style}>{bars}</svg>')
+"""
 ANSWER = (
-    "Release v4.18.0 of payments cut its database pool from 40 connections to 4 at 09:12. Requests queued for a "
-    "connection until the gateway timed out, so checkout returned 504. Rolling back to v4.17.2 at 09:58 ended it."
+    "Release **v4.18.0** of payments cut its database pool from 40 connections to 4 at 09:12 {release}. Requests "
+    "queued until the gateway timed out, so checkout returned 504 to {errors.total} requests, worth about $18,000. "
+    "Rolling back to v4.17.2 at 09:58 ended it {rollback}."
 )
 ROOT = [
     ("First, find when checkout failed.", "errors = grep('checkout 504', limit=300)\nprint(errors.total, errors[0])"),
@@ -32,7 +43,8 @@ ROOT = [
         "print(llm_query_batched(['What is going wrong here? ' + '\\n'.join(part) for part in parts], model='bulk'))",
     ),
     ("The pool is exhausted. Ask a child what changed.", "print(rlm_query('What changed in payments that morning?'))"),
-    ("Cite the release and the rollback.", f"cite({DEPLOY!r})\ncite({ROLLBACK!r})\nFINAL({ANSWER!r})"),
+    ("Chart it, and cite both changes.", f"{CHART}release, rollback = cite([{DEPLOY!r}, {ROLLBACK!r}])"),
+    ("Give the answer.", f"FINAL(f{ANSWER!r})"),
 ]
 CHILD = [
     ("Read the deploy log.", "print([line for line in docs['deploys.log'].lines() if 'payments' in line])"),
@@ -75,7 +87,8 @@ def models():
     def script(seen):
         if seen.model == "scripted-bulk":
             return refusals.pop() if refusals else Say("The pool is exhausted.", delay=chance.uniform(0.7, 1.4))
-        words, code = (ROOT if seen.model == "scripted-root" else CHILD)[seen.turn]
+        turns = ROOT if seen.model == "scripted-root" else CHILD
+        words, code = turns[min(seen.turn, len(turns) - 1)]
         return Say(f"{words}\n{cell(code)}", delay=chance.uniform(0.5, 0.9))
 
     return script
