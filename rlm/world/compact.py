@@ -119,7 +119,9 @@ class _Excerpt:
 @_lines.register
 def _matches(page: SearchResult) -> Iterator[str]:
     """As grep prints them: a colon after the number of a line that matches, and a dash after one of context."""
-    yield f"{len(page.matches):,} of {page.total_matches:,} matches"
+    covered = 1 if page.vector_coverage is None else page.vector_coverage
+    partly = f" (the vector index covers {int(covered * 100)}% of the text)" if covered < 1 else ""
+    yield f"{len(page.matches):,} of {page.total_matches:,} matches{partly}"
     excerpts: list[_Excerpt] = []
     for match in page.matches:
         if not (excerpts and excerpts[-1].absorb(match)):

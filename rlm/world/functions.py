@@ -187,11 +187,13 @@ class CorpusFunctions:
     def _searched(self, result: dict[str, Any], path: str | None) -> dict[str, Any] | Noted:
         for hit in result.get("hits", ()):
             hit["source"] = self._source(self._current().document(hit["doc_id"]))
-        if result.get("total") or result.get("counts") or not self._points_elsewhere:
+        if not self._points_elsewhere:
             return result
-        now = self._current()
-        places = elsewhere.places(now, now.under(path) if path else None)
-        return Noted(result, f"[A search found nothing. {' '.join(places)}]") if places else result
+        notes, now = list(result.get("warnings", ())), self._current()
+        found = result.get("total") or result.get("counts")
+        if not found and (places := elsewhere.places(now, now.under(path) if path else None)):
+            notes += ["A search found nothing.", *places]
+        return Noted(result, f"[{' '.join(notes)}]") if notes else result
 
     def _source(self, document: Document) -> str:
         return self._current().name_of(document) if self._short_sources else document.source

@@ -183,3 +183,11 @@ def test_a_search_that_names_no_method_goes_by_meaning(connect, configure, tmp_p
     agent.inline("The physician came.")
     assert agent("search.query", query="doctor")["matches"][0]["context"] == "The physician came."
     assert agent("search.query", query="doctor", method="bm25")["matches"] == []
+
+
+def test_code_that_searches_is_told_when_search_fell_back(connect, configure, tmp_path, monkeypatch):
+    monkeypatch.delenv("RLM_SEARCH_METHOD")
+    configure(search={"encoder": str(tmp_path / "missing")})
+    agent = connect()
+    agent.inline("The physician came.")
+    assert "by words alone" in str(agent("exec.run", code="print(len(search('physician')))"))
