@@ -34,7 +34,7 @@ def fuzz(name, seconds, folder):
         raise Slow
 
     with atheris.instrument_imports(include=["rlm"]):
-        from tests.fuzz.targets import MOST_BYTES, TARGETS
+        from tests.fuzz.targets import TARGETS
 
         for package in map(importlib.import_module, PACKAGES):
             for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
@@ -64,7 +64,12 @@ def fuzz(name, seconds, folder):
     for number, seed in enumerate(TARGETS[name].encoded_seeds()):
         (inputs / f"seed-{number}").write_bytes(seed)
     signal.signal(signal.SIGVTALRM, interrupt)
-    options = [f"-max_total_time={seconds}", f"-max_len={MOST_BYTES}", "-rss_limit_mb=900", "-len_control=0"]
+    options = [
+        f"-max_total_time={seconds}",
+        f"-max_len={TARGETS[name].most_bytes}",
+        "-rss_limit_mb=900",
+        "-len_control=0",
+    ]
     atheris.Setup(
         [sys.argv[0], str(inputs), *options, f"-artifact_prefix={folder}/finding-"], attempt, custom_mutator=mutate
     )

@@ -11,6 +11,7 @@ import io
 import json
 import lzma
 import os
+import re
 import tempfile
 import zipfile
 from collections.abc import Callable
@@ -25,7 +26,7 @@ from rlm.digest.trimming import trim
 from rlm.errors import RLMError
 from rlm.ingest.archives import Rejoined
 from rlm.ingest.formats.extraction import extract
-from rlm.ingest.logs import time_range
+from rlm.ingest.formats.registry import FORMATS
 from rlm.ingest.reading import Formatted, Plain, Reader, Stream
 from rlm.ingest.skips import Skip
 from rlm.ingest.tables import all_columns, is_table, open_table
@@ -42,20 +43,25 @@ from rlm.store.text import StoredText
 from tests import samples
 from tests.ingest.test_archives import tarred, zipped
 
-MOST_BYTES = CHECKPOINT_BYTES // 4
+_DOCUMENT_BYTES = 64 * 1024
+_MADE = ("pdf", "xls", "html", "ipynb", "eml", "docx", "pptx", "xlsx", "ods", "epub")
+_READ_PART = re.compile(
+    r"(document|content|styles|numbering|notes|Strings|workbook|presentation|slide1|sheet1)\.|html|opf"
+)
 
 
 class Target(NamedTuple):
     parse: Callable[[object, bytes], None]
     seeds: Callable[[], list[tuple[object, bytes]]]
     """Pairs of a variant and its content."""
+    most_bytes: int = CHECKPOINT_BYTES // 4
 
     @property
     def variants(self):
         return _variants(self.seeds)
 
     def encoded_seeds(self):
-        return [bytes([self.variants.index(variant)]) + data[: MOST_BYTES - 1] for variant, data in self.seeds()]
+        return [bytes([self.variants.index(variant)]) + data[: self.most_bytes - 1] for variant, data in self.seeds()]
 
     def __call__(self, data):
         with suppress(Skip, RLMError):
@@ -117,29 +123,39 @@ def stream_seeds():
 
 
 @functools.cache
-def _sample(format):
-    data = getattr(samples, format)()
-    return data.encode() if isinstance(data, str) else data
+def _samples():
+    """By name: those that the tests build and, with RLM_TEST_DATA, the two smallest real files of each format."""
+    made = {f"made.{format}": getattr(samples, format)() for format in _MADE}
+    found = {name: data.encode() if isinstance(data, str) else data for name, data in made.items()}
+    if folder := os.environ.get("RLM_TEST_DATA"):
+        for format in FORMATS:
+            real = sorted(Path(folder, "documents").rglob(f"*.{format}"), key=lambda path: path.stat().st_size)
+            found |= {path.name: path.read_bytes() for path in real[:2] if path.stat().st_size < _DOCUMENT_BYTES}
+    return found
 
 
-def _parts(format):
-    with zipfile.ZipFile(io.BytesIO(_sample(format))) as package:
-        return {name: package.read(name) for name in package.namelist()}
+@functools.cache
+def _parts(name):
+    with zipfile.ZipFile(io.BytesIO(_samples()[name])) as package:
+        return {part: package.read(part) for part in package.namelist()}
 
 
 def read_document(variant, data):
     """Where the format is a package, the content takes the place of one part, or no input would get past the zip."""
-    format, part = variant
-    content = zipped({**_parts(format), part: data}, zipfile.ZIP_STORED) if part else data
-    found = extract(_file(f"document.{format}", content), format, out := _file("text", b""), None)
+    name, part = variant
+    content = zipped({**_parts(name), part: data}, zipfile.ZIP_STORED) if part else data
+    found = extract(_file(name, content), name.rpartition(".")[2], out := _file("text", b""), None)
     chars = len(Path(out).read_bytes().decode())
     assert json.dumps(found) and all(0 <= mark[0] <= chars for mark in found["marks"])
 
 
 def document_seeds():
-    seeds = [((format, ""), _sample(format)) for format in ("pdf", "xls", "html", "ipynb", "eml")]
-    for format in ("docx", "pptx", "xlsx", "ods", "epub"):
-        seeds += [((format, part), data) for part, data in _parts(format).items()]
+    seeds = []
+    for name, data in _samples().items():
+        if data.startswith(b"PK"):
+            seeds += [((name, part), text) for part, text in _parts(name).items() if _READ_PART.search(part)]
+        else:
+            seeds.append(((name, ""), data))
     return seeds
 
 
@@ -169,7 +185,6 @@ def table_seeds():
 def read_log(command, data):
     stored = _stored("app.log", data)
     text = stored.read()
-    time_range(stored)
     if log := detection.detect(stored):
         found = entries.parse(text, 1, log.dialect)
         assert all(len(column) == len(found.lines) for column in found.columns.values())
@@ -253,7 +268,7 @@ def reply_seeds():
 
 TARGETS = {
     "streams": Target(read_stream, stream_seeds),
-    "documents": Target(read_document, document_seeds),
+    "documents": Target(read_document, document_seeds, _DOCUMENT_BYTES),
     "tables": Target(read_table, table_seeds),
     "logs": Target(read_log, log_seeds),
     "replies": Target(read_reply, reply_seeds),

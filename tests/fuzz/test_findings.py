@@ -4,7 +4,8 @@ from tests.fuzz.targets import TARGETS
 
 
 @pytest.mark.parametrize("name", TARGETS)
-def test_the_seeds_are_parsed_to_their_end(name):
+def test_the_seeds_are_parsed_to_their_end(name, monkeypatch):
+    monkeypatch.delenv("RLM_TEST_DATA", raising=False)
     for variant, data in TARGETS[name].seeds():
         TARGETS[name].parse(variant, data)
 
