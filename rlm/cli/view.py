@@ -48,6 +48,9 @@ class RunView:
                 meter.clear()
                 for line in _shortened(event.output, _OUTPUT_LINES):
                     meter.line(f"    {line}", "red" if event.failed else "dim")
+            case events.AnswerHeld() if event.agent == _ROOT:
+                for line in _shortened(event.message, _OUTPUT_LINES):
+                    meter.line(f"    {line}", "yellow")
             case events.Called():
                 self._spent = f"{plural(event.calls, 'call')}, {dollars(event.cost_usd)}{self._cap}"
                 # Waiting on a provider must not look like a hang, and a thousand refusals need only one line.
@@ -118,6 +121,8 @@ def show_trajectory(run: Trajectory) -> None:
             say(f"\nTurn {turn.number}\n{indent(turn.reply.strip(), '  ')}")
             for cell in turn.cells:
                 say(indent(cell.output.rstrip(), "  | ", lambda _: True))
+                if cell.held:
+                    say(indent(cell.held, "  | "))
     if children := {turn.agent for turn in run.turns} - {_ROOT}:
         say(f"\nChildren: {len(children):,}. --json has their turns.")
     say()

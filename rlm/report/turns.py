@@ -19,6 +19,8 @@ class Turn(TypedDict):
     cells_left_out: int
     failed: bool | None
     """None if its last cell never ended."""
+    held: str
+    """If its answer was sent back, what the model was told."""
 
 
 def read_turn(store: Store, run_id: str, agent: str, number: int, chars: int) -> Turn | None:
@@ -37,4 +39,6 @@ def read_turn(store: Store, run_id: str, agent: str, number: int, chars: int) ->
     prose = shown(parse(Reply(reply, "end", None)).prose if ran else reply, chars).strip()
     gist = first_words(prose or (cells[0]["code"] if cells else "The reply was empty."), 160)
     failed = ran[-1]["failed"] if ran else False
-    return Turn(number=number, gist=gist, prose=prose, cells=cells, cells_left_out=len(ran) - len(kept), failed=failed)
+    held = shown(ran[-1].get("held", ""), chars) if ran else ""
+    left_out = len(ran) - len(kept)
+    return Turn(number=number, gist=gist, prose=prose, cells=cells, cells_left_out=left_out, failed=failed, held=held)

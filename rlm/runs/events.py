@@ -55,6 +55,15 @@ class CellEnded:
 
 
 @dataclass(frozen=True, slots=True)
+class AnswerHeld:
+    """An answer goes back to the model, which is told `message`."""
+
+    agent: str
+    message: str
+    kind: Literal["held"] = "held"
+
+
+@dataclass(frozen=True, slots=True)
 class Called:
     """One attempt has ended. `calls` and `cost_usd` are the run's totals so far."""
 
@@ -99,6 +108,17 @@ class Finished:
 
 
 Event = (
-    Started | Progressed | Ready | TurnBegan | CellBegan | CellEnded | Called | Submitted | Proposed | Warned | Finished
+    Started
+    | Progressed
+    | Ready
+    | TurnBegan
+    | CellBegan
+    | CellEnded
+    | AnswerHeld
+    | Called
+    | Submitted
+    | Proposed
+    | Warned
+    | Finished
 )
 Listener = Callable[[Event], object]

@@ -34,6 +34,8 @@ class CellRecord(Result):
     output: str
     failed: bool | None
     """None if it never ended."""
+    held: str | None = None
+    """If its answer was sent back, what the model was told."""
 
 
 class TurnRecord(Result):

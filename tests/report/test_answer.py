@@ -73,3 +73,10 @@ def test_a_strip_paints_as_much_as_was_read(provider):
     markup = page()
     painted = sum(map(float, re.findall(r'<rect class="found" x="\d+" width="([\d.]+)"', markup)))
     assert "5.9%" in words(markup, "corpus") and 0.059 <= painted / 300 <= 0.07
+
+
+def test_a_held_answer_shows_in_its_turn_and_among_the_events(provider):
+    provider.script, events = root("FINAL('9,120 errors')"), []
+    rlm.run("q", rlm.Text("x"), on_event=events.append)
+    assert [event.kind for event in events].count("held") == 1
+    assert re.search("Turn 1 .* answer held .* The number 9,120: .* Turn 2", words(page(), "turns"))

@@ -15,7 +15,7 @@ from rlm.plans.repl.replies import Parsed, parse
 from rlm.plans.repl.review import Review
 from rlm.repl import Cell, Limits, Repl, python_gaps
 from rlm.runs.budget import LimitReached, Stopped, input_bound, worst
-from rlm.runs.events import CellBegan, CellEnded, TurnBegan
+from rlm.runs.events import AnswerHeld, CellBegan, CellEnded, TurnBegan
 from rlm.runs.excerpts import as_text, head_and_tail
 from rlm.runs.journal import Replayed
 from rlm.runs.schema import conform
@@ -88,12 +88,8 @@ class Agent:
                 reply = await self._ask(first=number == 1)
                 self._hold_back(reply)
                 step = await self._act(number, reply)
-                last_chance = number == run.budget.limits.max_turns or bool(run.limit)
-                if step.final:
-                    await self.review.check(step.answer)
-                    step.objection = "" if last_chance else self.review.objection()
-                    if not step.objection:
-                        return step.answer
+                if step.final and await self._stands(number, reply, step):
+                    return step.answer
                 self._check_progress(step, reply)
                 feedback = f"{run.prompts.render('feedback', step=step)}\n\n{step.objection}".strip()
                 self._history.add(Exchange(number, reply.text.strip() or "(no reply)", feedback, reply.thought))
@@ -138,6 +134,18 @@ class Agent:
                 break
         self._run.journal.turn(self._name, number, reply.text, step.cells)
         return step
+
+    async def _stands(self, number: int, reply: Reply, step: Step) -> bool:
+        """Checks the step's answer, and holds it if there is cause and a turn to spare."""
+        run = self._run
+        await self.review.check(step.answer)
+        if number < run.budget.limits.max_turns and not run.limit:
+            step.objection = self.review.objection()
+        if step.objection:
+            step.cells[-1]["held"] = step.objection
+            run.journal.turn(self._name, number, reply.text, step.cells)
+            run.reporter.emit(AnswerHeld(self._name, step.objection))
+        return not step.objection
 
     async def _run_in_time(self, code: str) -> Cell:
         """A busy cell must not use up the time that is held back for the closing answer."""
