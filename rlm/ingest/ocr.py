@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import statistics
 import tempfile
 from contextlib import closing
@@ -16,12 +17,15 @@ import pypdfium2 as pdfium  # type: ignore[import-untyped]
 import pypdfium2.raw as raw  # type: ignore[import-untyped]
 import rapidocr
 from PIL import Image, ImageOps
+from rapidocr.utils.process_img import get_rotate_crop_image
 
 from rlm.ingest.formats.printed.phrases import RIGHT_TO_LEFT
 from rlm.ingest.formats.scans import Kind
 
 _LONGEST_SIDE = 2000
 _LEAST_SIDE = 736
+_SMALL_PRINT = 22
+_OUTWARDS = numpy.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 _LEGIBLE = 0.75
 _SURELY_UPRIGHT = 0.92
 _MOST_ILLEGIBLE = 0.1
@@ -33,6 +37,8 @@ class _Line(NamedTuple):
     """Clockwise from the top left."""
     text: str
     score: float
+    steady: bool = True
+    """Whether its figures come out alike when it is read again."""
 
     @property
     def width(self) -> float:
@@ -53,7 +59,7 @@ def recognise(path: str, kind: Kind, page: int, result: str) -> None:
     unsure = sum(line.width for line in legible) < (1 - _MOST_ILLEGIBLE) * sum(line.width for line in lines)
     os.makedirs(os.path.dirname(result), exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=os.path.dirname(path), delete=False, encoding="ascii") as file:
-        json.dump([_words(legible), unsure], file)
+        json.dump([_words(legible), unsure, not all(line.steady for line in legible)], file)
     os.replace(file.name, result)
 
 
@@ -78,19 +84,23 @@ def _page(path: str, number: int, with_text: bool) -> Image.Image:
         page = document[number]
         for text in () if with_text else page.get_objects([raw.FPDF_PAGEOBJ_TEXT]):
             raw.FPDFTextObj_SetTextRenderMode(text, raw.FPDF_TEXTRENDERMODE_INVISIBLE)
-        # Enlarging a scan blurs its digits, so it is drawn no larger than it was taken.
-        scans = [] if with_text and page.get_textpage().count_chars() else page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])
-        scale = max(filter(None, map(_scale, scans)), default=math.inf)
-        scale = min(scale, _LONGEST_SIDE / max(page.get_size()))
-        image: Image.Image = page.render(scale, draw_annots=False).to_pil()
-        return image.convert("RGB")
+        pictures = list(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
+        if (
+            len(pictures) == 1
+            and not (with_text and page.get_textpage().count_chars())
+            and _is_plain_scan(pictures[0], page)
+        ):
+            image: Image.Image = pictures[0].get_bitmap().to_pil().rotate(-page.get_rotation(), expand=True)
+            return _fitted(image)
+        return _fitted(page.render(_LONGEST_SIDE / max(page.get_size()), draw_annots=False).to_pil())
 
 
-def _scale(picture: Any) -> float | None:
-    """Dots to a point, if the picture is large enough to be a scan."""
-    left, bottom, right, top = picture.get_bounds()
-    dots, points = max(picture.get_px_size()), max(right - left, top - bottom)
-    return float(dots / points) if picture.level == 0 and dots > _LEAST_SIDE / 2 < points * 2 else None
+def _is_plain_scan(picture: Any, page: Any) -> bool:
+    """Whether it is the page, dot for dot. Drawing it at another size would blur its digits."""
+    matrix, (across, down), (left, bottom, right, top) = picture.get_matrix(), picture.get_px_size(), page.get_bbox()
+    fills = picture.level == 0 and matrix.a > 0.9 * (right - left) and matrix.d > 0.9 * (top - bottom)
+    is_stencil = picture.get_metadata().colorspace == raw.FPDF_COLORSPACE_UNKNOWN
+    return bool(fills and not is_stencil and 0.9 < across * matrix.d / (down * matrix.a) < 1.1)
 
 
 def _inked(image: Image.Image) -> Image.Image:
@@ -116,6 +126,11 @@ def _picture(path: str, frame: int) -> Image.Image:
     # A fax has half as many dots down as across.
     if across and down and across > 1.5 * down:
         image = image.resize((image.width, round(image.height * across / down)))
+    return _fitted(image)
+
+
+def _fitted(image: Image.Image) -> Image.Image:
+    """On white, and no larger than is needed. A long receipt keeps its width."""
     image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     image.thumbnail((_LONGEST_SIDE, 4 * _LONGEST_SIDE) if image.height > 2 * image.width else (_LONGEST_SIDE,) * 2)
     if image.mode == "RGBA":
@@ -139,13 +154,29 @@ def _upright_lines(image: Image.Image) -> list[_Line]:
 def _lines(image: Image.Image) -> list[_Line]:
     """Step by step, since calling the engine would drop, unsaid, the lines in a script that it does not know."""
     engine = _engine()
+    dots = numpy.ascontiguousarray(numpy.asarray(image)[:, :, ::-1])
     try:
-        crops, found = engine.detect_and_crop(numpy.ascontiguousarray(numpy.asarray(image)[:, :, ::-1]), {})
+        crops, found = engine.detect_and_crop(dots, {})
     except rapidocr.main.RapidOCRError:
         return []
     read = engine.recognize_txt(crops)
-    lines = zip(found.boxes.tolist(), read.txts, read.scores, strict=True)
-    return [_Line(corners, text, score if text.strip() else 0) for corners, text, score in lines]
+    each = zip(found.boxes.tolist(), read.txts, read.scores, strict=True)
+    lines = [_Line(corners, text, score if text.strip() else 0) for corners, text, score in each]
+    return [
+        _reread(dots, line) if line.height < _SMALL_PRINT and re.search(r"\d", line.text) else line for line in lines
+    ]
+
+
+def _reread(dots: Any, line: _Line) -> _Line:
+    """Reads small figures twice more, with wider margins. Points and spaces get lost, so the fullest reading wins."""
+    boxes = (numpy.array(line.corners) + margin * _OUTWARDS for margin in (1, 2))
+    readings = [
+        line.text,
+        *_engine().recognize_txt([get_rotate_crop_image(dots, box.astype("float32")) for box in boxes]).txts,
+    ]
+    bare = [re.sub(r"\W", "", reading) for reading in readings]
+    alike = [reading for reading, letters in zip(readings, bare, strict=True) if letters == max(bare, key=bare.count)]
+    return line._replace(text=max(alike, key=len), steady=len({re.sub(r"[^\d.,]", "", each) for each in readings}) == 1)
 
 
 def _score(lines: list[_Line]) -> float:

@@ -95,7 +95,7 @@ def _add(store: Store, connection: sqlite3.Connection, session_id: str, drafts: 
     blob_ids = blobs.commit(store, connection, [draft.text for draft in drafts])
     lineages = [draft.lineage and valid_text(draft.lineage) for draft in drafts]
     rows = connection.execute(
-        "SELECT lineage, seq, d.id, blob FROM json_each(?) j CROSS JOIN documents d "
+        "SELECT lineage, seq, d.id, blob, details FROM json_each(?) j CROSS JOIN documents d "
         "ON session = ? AND current = 1 AND lineage = j.value",
         (json.dumps(lineages), session_id),
     )
@@ -107,12 +107,13 @@ def _add(store: Store, connection: sqlite3.Connection, session_id: str, drafts: 
     for number, (draft, lineage) in enumerate(zip(drafts, lineages, strict=True)):
         source, blob = valid_text(draft.source), blob_ids[draft.text.hash]
         details = json.dumps(draft.details) if draft.details else "{}"
-        seq, doc_id, old_blob = before.get(lineage, (0, "", 0))
-        if old_blob == blob:
+        seq, doc_id, old_blob, old_details = before.get(lineage, (0, "", 0, ""))
+        if old_blob == blob and _table_options(old_details) == _table_options(details):
             same.append((draft.stamp, details, now, seq))
         else:
             if seq:
                 superseded.append((seq,))
+            if seq and old_blob != blob:
                 blobs.share_body(connection, old_blob, blob, draft.text.body)
             seq, doc_id = next(seqs), stem + noise[12 * number : 12 * number + 11]
             new.append((seq, doc_id, session_id, source, lineage, blob, draft.stamp, details, now))
@@ -128,6 +129,11 @@ def _add(store: Store, connection: sqlite3.Connection, session_id: str, drafts: 
             marks = ((document.seq, char, page, valid_text(label), row) for char, page, label, row in draft.marks)
             connection.executemany("INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?, ?)", marks)
     return added
+
+
+def _table_options(details: str) -> object:
+    """The same text with another delimiter has other rows, and so is another version."""
+    return json.loads(details).get("table") if '"table"' in details else None
 
 
 def _revise(connection: sqlite3.Connection, session_id: str) -> None:

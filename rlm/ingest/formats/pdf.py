@@ -57,7 +57,8 @@ def read(path: str, output: Output, encoding: str | None) -> None:
                 if scan and scan.words:
                     output.mark(f"page {number} (OCR)", number)
                     output.paragraph(layout.text(scan.words))
-                    text, fault = text if fault == _STAMPED else "", pictures.UNSURE if scan.unsure else None
+                    text = text if fault == _STAMPED else ""
+                    fault = pictures.UNSURE if scan.unsure else pictures.BLURRED if scan.blurred else None
                 elif scan and not scan.unsure and fault != _UNNAMED:
                     fault = _PICTURED if text else "no text that OCR could find"
             if text := "\n".join(filter(None, [text, *notes])):
@@ -76,7 +77,7 @@ def _report(faults: dict[str, list[int]], output: Output, *, is_empty: bool) -> 
     gaps = []
     for fault, numbers in faults.items():
         message = f"{numbered('page', numbers)} {fault}"
-        if fault in (_BLANK, _PICTURED):
+        if fault in (_BLANK, _PICTURED, pictures.BLURRED):
             output.warn(message)
         else:
             gaps.append(f"{message}; {output.scans.advice}" if fault in (_SCANNED, _STAMPED, _UNNAMED) else message)

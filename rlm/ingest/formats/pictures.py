@@ -10,6 +10,7 @@ from rlm.ingest.formats.registry import FORMATS
 from rlm.ingest.skips import Skip
 
 UNSURE = "writing that OCR could not make out"
+BLURRED = "figures in print too small for OCR to be sure of"
 
 # A scan may have a caption or a stamp beside it.
 _STAMP_CHARS = 200
@@ -52,14 +53,17 @@ def _recognised(output: Output, path: str, label: str, page: int | None) -> bool
         # The frames of other formats are an animation's, or a photo's previews.
         frames = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
     start, layout, digest = output.chars, Layout(), output.scans.digest(path)
-    unread = []
+    unread, blurred = [], []
     for number in range(1, frames + 1):
         scan = output.scans.read(path, digest, "picture", number - 1)
         if scan and scan.words:
             output.mark(f"{label or f'page {number}'} (OCR)", page if label else number)
             output.paragraph(layout.text(scan.words))
+        if scan and scan.blurred:
+            blurred.append(number)
         if scan is None or scan.unsure:
             unread.append(number)
-    if unread and output.chars > start:
-        output.gap(f"{f'{label} has' if label else numbered('page', unread)} {UNSURE}")
+    for numbers, report, what in ((unread, output.gap, UNSURE), (blurred, output.warn, BLURRED)):
+        if numbers and output.chars > start:
+            report(f"{f'{label} has' if label else numbered('page', numbers)} {what}")
     return output.chars > start

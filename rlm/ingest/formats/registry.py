@@ -29,10 +29,10 @@ class Format(NamedTuple):
 
 
 _OPEN = "application/vnd.oasis.opendocument."
-# A PNG, GIF or BMP of under 256 dots each way is an icon.
+# A PNG, GIF or BMP of at most 128 dots each way is an icon.
 _PICTURES = (
-    rb"\x89PNG.{8}IHDR(?!\0\0\0.\0\0\0.)|GIF8[79]a(?!.\0.\0)|\xff\xd8\xff|II\*\0|MM\0\*|RIFF.{4}WEBP"
-    rb"|BM.{4}\0{4}.{4}[(l|]\0{3}(?!.\0\0\0.\0\0\0)"
+    rb"\x89PNG.{8}IHDR(?!(?:\0\0\0[\0-\x80]){2})|GIF8[79]a(?!(?:[\0-\x80]\0){2})|\xff\xd8\xff|II\*\0|MM\0\*|RIFF.{4}WEBP"
+    rb"|BM.{4}\0{4}.{4}[(l|]\0{3}(?!(?:[\0-\x80]\0\0\0){2})"
 )
 
 FORMATS = {

@@ -39,6 +39,8 @@ class Scan(NamedTuple):
     words: list[Word]
     unsure: bool
     """Whether much of the writing could not be made out, and is left out."""
+    blurred: bool
+    """Whether some figures came out otherwise when they were read again."""
 
 
 class Scans:
@@ -61,8 +63,8 @@ class Scans:
         result = os.path.join(self._cache, f"{digest}-{_ENGINE}-{kind}-{page}.json")
         try:
             with open(result, encoding="ascii") as file:
-                words, unsure = json.load(file)
-            return Scan([Word(*word) for word in words], unsure)
+                words, unsure, blurred = json.load(file)
+            return Scan([Word(*word) for word in words], unsure, blurred)
         except (OSError, ValueError, TypeError):
             if self._spool:
                 copy = os.path.join(self._spool, digest)

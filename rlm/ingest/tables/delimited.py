@@ -1,10 +1,12 @@
 """Gives the records below a header as rows, each cell under its own column's name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rlm.errors import UsageError
 from rlm.ingest.tables.columns import distinct_names, folded, tidy, unused
+from rlm.ingest.tables.doubts import header_doubts, second_table_doubts
 from rlm.ingest.tables.layout import Layout
+from rlm.ingest.tables.options import TableOptions
 from rlm.ingest.tables.records import Record, read_records
 from rlm.ingest.tables.table import Row, Table
 from rlm.store.text import StoredText
@@ -13,7 +15,8 @@ from rlm.store.text import StoredText
 class DelimitedTable(Table):
     def __init__(self, text: StoredText, layout: Layout, end: int) -> None:
         self.source = text.document.source
-        self.end = end
+        self.start, self.end = layout.start, end
+        """Of the rows."""
         self._text = text
         self.layout = layout
         header = layout.header
@@ -26,6 +29,15 @@ class DelimitedTable(Table):
         used = [at for at in unnamed if any(at < len(row) and row[at].strip() for row in layout.sample)]
         self._kept = {*named, *used}
         self.columns = [self._names[at] for at in sorted(self._kept)]
+
+    @property
+    def doubts(self) -> list[str]:
+        if TableOptions.of(self._text.document).no_header or not self.layout.sample:
+            return []
+        return [f"{self.source}: {doubt}" for doubt in self._doubts()]
+
+    def _doubts(self) -> Iterable[str]:
+        return [*header_doubts(self.layout), *second_table_doubts(self.layout)]
 
     @property
     def is_regular(self) -> bool:

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from rlm.errors import UsageError
 from rlm.ingest.tables.delimited import DelimitedTable
 from rlm.ingest.tables.layout import find_layout
 from rlm.ingest.tables.objects import JsonTable
+from rlm.ingest.tables.options import TableOptions
 from rlm.ingest.tables.scanner import SPACE
 from rlm.ingest.tables.table import Row, Table
 from rlm.ingest.tables.workbook import choose_sheet, is_workbook, read_sheets
@@ -44,13 +46,30 @@ def is_table(text: StoredText) -> bool:
     suffix = _suffix(text)
     if suffix in _DELIMITED or suffix in _JSON_LINES:
         return True
-    if suffix != "json" and suffix not in _UNTELLING:
+    options = TableOptions.of(text.document)
+    if not options.delimiter and suffix != "json" and suffix not in _UNTELLING:
         return False
     head = _head(text)
     try:
-        return _is_json_table(text, head) if _is_json(suffix, head) else find_layout(text).unmistakable
+        if _is_json(suffix, head):
+            return _is_json_table(text, head)
+        layout = find_layout(text)
+        if options.delimiter or options.no_header:
+            divided = [len(row) > 1 for row in layout.sample]
+            return len(layout.header) > 1 and sum(divided) >= 0.8 * len(divided) and layout.agreement >= 0.8
+        return layout.unmistakable
     except UsageError:
         return False
+
+
+def doubts_of(text: StoredText) -> list[str]:
+    """What had to be guessed about the header, if the document is named like a table with one."""
+    with suppress(UsageError):
+        if is_workbook(text):
+            return [doubt for sheet in read_sheets(text) for doubt in sheet.doubts]
+        if _suffix(text) in _DELIMITED:
+            return open_table(text, None).doubts
+    return []
 
 
 def read_rows(text: StoredText, offset: int) -> tuple[list[Any], int | None]:

@@ -24,6 +24,11 @@ class Table(ABC):
     def rows(self, offset: int = 0) -> Iterator[Row]:
         """All of them, or those from the `start` of one on."""
 
+    @property
+    def doubts(self) -> list[str]:
+        """What had to be guessed about its header, as warnings."""
+        return []
+
     def every_column(self) -> list[str]:
         """With those that `columns` lacks because they first show late. This may read the whole table."""
         return self.columns

@@ -20,11 +20,12 @@ from rlm.ingest.paths import Filters, Finder, Found, is_url, source_name, url_so
 from rlm.ingest.pipes import open_pipe, pipe_reader
 from rlm.ingest.reading import MEMBER_MARK, Formatted, Left, Part, Reader, Stream, discard
 from rlm.ingest.skips import GAPS, Skip
+from rlm.ingest.tables.options import GUESSED
 from rlm.search.index import Progress
 from rlm.store import archives, blobs, documents, jobs, network
 from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import Document, Draft
-from rlm.world.load.sources import STDIN, Loaded, Text
+from rlm.world.load.sources import STDIN, Loaded, Text, table_doubts
 from rlm.world.results import Skipped
 
 if TYPE_CHECKING:
@@ -51,6 +52,8 @@ class Loader:
         documents.require_open(store, session_id)
         self.tokens: int | None = None
         """The client's own count of tokens, for each document that is added from now on."""
+        self.table = GUESSED
+        """How the tables among the documents that are added from now on are laid out."""
         self.finder = Finder(Filters())
         """Its rules hold within archives too."""
         self.parsers: Workers | None = None
@@ -138,7 +141,8 @@ class Loader:
             for gap in document.details["gaps"]
         ]
         unchanged = sum(document.seq <= self._newest for document in loaded)
-        return Loaded(loaded, skipped, unchanged, network.first_warning(self._store.folder) if loaded else None)
+        warning = network.first_warning(self._store.folder) if loaded else None
+        return Loaded(loaded, skipped, unchanged, warning, table_doubts(self._store, loaded))
 
     def text(self, text: Text, *, versioned: bool) -> None:
         body = valid_text(text.body)
@@ -312,7 +316,7 @@ class Loader:
         now, tick = time.time_ns(), _SETTLED_NS if modified % 10**9 else _COARSE_SETTLED_NS
         if -tick < now - changed < tick or -tick < now - modified < tick:
             return f"{status.st_size}:{modified}:{new_id('unsettled')}"
-        how = f"{self._encoding or ''}:{self.tokens or ''}:{self._readers}"
+        how = f"{self._encoding or ''}:{self.tokens or ''}:{self._readers}{self.table.details or ''}"
         return f"{status.st_size}:{modified}:{changed}:{status.st_ino}:{how}"
 
     def _metered(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -331,7 +335,7 @@ class Loader:
 
     @property
     def _hint(self) -> dict[str, object]:
-        return {} if self.tokens is None else {"tokens": self.tokens}
+        return self.table.details | ({} if self.tokens is None else {"tokens": self.tokens})
 
     def _queue(self, draft: Draft) -> None:
         key = draft.lineage or ""

@@ -3,20 +3,27 @@
 import hashlib
 import itertools
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from rlm.errors import UsageError
 from rlm.ingest.paths import Filters, locate
 from rlm.ingest.skips import GAPS
+from rlm.ingest.tables.opening import doubts_of
+from rlm.store.database import Store
 from rlm.store.documents import Document
+from rlm.store.text import StoredText
 from rlm.world.load.frames import Frame, frame_rows, is_frame, json_lines
 from rlm.world.results import LoadedDocument, LoadResult, Skipped, estimate_tokens
 
 STDIN = "-"
 
 _WARNINGS_SHOWN = 5
+_TABLES_LOOKED_AT = 200
+_MAY_BE_TABLE = re.compile(r"\.[ctp]sv\b|\.tab\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -61,12 +68,22 @@ def fingerprint(located: Sequence[str | Text], filters: Filters) -> str:
     return hashlib.sha256(ascii((names, [*filters.include], [*filters.exclude], filters.ignore)).encode()).hexdigest()
 
 
+def table_doubts(store: Store, documents: Sequence[Document]) -> list[str]:
+    """Looks at a limited number of tables, since a load may have thousands and each must be opened."""
+    tables = (each for each in documents if _MAY_BE_TABLE.search(each.source) or '"format"' in each.details_json)
+    found = [doubt for each in islice(tables, _TABLES_LOOKED_AT) for doubt in doubts_of(StoredText(store, each))]
+    more = len(found) - _WARNINGS_SHOWN
+    return found if more <= 0 else [*found[:_WARNINGS_SHOWN], f"{more:,} more tables have such doubts."]
+
+
 @dataclass(frozen=True)
 class Loaded:
     documents: list[Document]
     skipped: list[Skipped]
     unchanged: int
     store_warning: str | None = None
+    doubts: Sequence[str] = ()
+    """About the headers of tables."""
 
     @property
     def errors(self) -> list[str]:
@@ -78,6 +95,7 @@ class Loaded:
         found = [f"{doc.source}: {'; '.join(doc.details['warnings'])[:300]}" for doc in noted[:_WARNINGS_SHOWN]]
         if len(noted) > _WARNINGS_SHOWN:
             found.append(f"{len(noted) - _WARNINGS_SHOWN:,} more documents have such notes.")
+        found += self.doubts
         found += [self.store_warning] if self.store_warning else []
         damaged = [document for document in self.documents if '"replaced"' in document.details_json]
         if not damaged:

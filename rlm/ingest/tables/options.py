@@ -1,0 +1,38 @@
+"""What the user says of a table's layout. It is kept with the document, so that every reader of it agrees."""
+
+from typing import Any, NamedTuple
+
+from rlm.errors import UsageError
+from rlm.store.documents import Document
+
+_SPELT = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+class TableOptions(NamedTuple):
+    delimiter: str | None = None
+    no_header: bool = False
+    one_header_row: bool = False
+    """For a run that an earlier release began, whose rows must stay as they were."""
+
+    @classmethod
+    def given(cls, delimiter: str | None, no_header: bool) -> "TableOptions":
+        mark = None if delimiter is None else _SPELT.get(delimiter.lower(), delimiter)
+        if mark is not None and (len(mark) != 1 or mark.isalnum() or mark in '"\r\n\0'):
+            raise UsageError(
+                f"delimiter must be one character that is no letter, digit, quote or line break, not {delimiter!r}. "
+                "Give ';', '|' or tab, for example."
+            )
+        return cls(mark, no_header)
+
+    @classmethod
+    def of(cls, document: Document) -> "TableOptions":
+        return cls(**document.details.get("table", {})) if '"table"' in document.details_json else GUESSED
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """As a part of a document's details."""
+        stated = {name: value for name, value in self._asdict().items() if value}
+        return {"table": stated} if stated else {}
+
+
+GUESSED = TableOptions()

@@ -1,0 +1,75 @@
+"""Gives each piece of a document the header of the table that it begins in."""
+
+import re
+from contextlib import suppress
+
+from rlm.errors import UsageError
+from rlm.ingest.formats.grids import is_label
+from rlm.ingest.tables.columns import tidy
+from rlm.ingest.tables.delimited import DelimitedTable
+from rlm.ingest.tables.opening import is_table, open_table
+from rlm.ingest.tables.table import Table
+from rlm.ingest.tables.workbook import is_workbook, read_sheets
+from rlm.store.text import StoredText
+
+_BAR = re.compile(r"(?<!\\)\|")
+_ROW = re.compile(r"(?m)^.*(?: \||\| ).*$")
+_LOOK_LINES = 6
+
+
+class PieceHeaders:
+    """Takes a document's pieces in order. A header is cut to `most_chars`."""
+
+    def __init__(self, text: StoredText, most_chars: int) -> None:
+        self._text = text
+        self._most_chars = most_chars
+        self._tables: list[tuple[int, int, str]] | None = None
+        """Where the rows of each begin and end, and its header."""
+        self._drawn: dict[int, str] = {}
+        """In a document: the last header of a table that has this many bars in a row."""
+        self._row_end = -1
+        source = text.document.source.lower()
+        self._is_document = "format" in text.document.details or source.endswith((".md", ".markdown"))
+
+    def before(self, start: int, piece: str) -> str:
+        """What to show above the piece: nothing, or a line that says what its first rows' columns are."""
+        header = ""
+        if start:
+            if self._tables is None:
+                self._tables = self._find_tables()
+            header = next((header for first, end, header in self._tables if first <= start < end), "")
+        if self._is_document and len(piece) < self._text.document.chars:
+            header = self._drawn_header(start, piece) or header
+        if len(header) > self._most_chars:
+            header = header[: self._most_chars] + "..."
+        return header and f"It begins within a table, whose header is:\n{header}\n\n"
+
+    def _find_tables(self) -> list[tuple[int, int, str]]:
+        with suppress(UsageError):
+            if is_workbook(self._text):
+                return [
+                    (each.start, each.end, f'In "{each.name}": {_header(each)}') for each in read_sheets(self._text)
+                ]
+            if is_table(self._text) and isinstance(table := open_table(self._text, None), DelimitedTable):
+                return [(table.start, table.end, _header(table))] if any(table.layout.header) else []
+        return []
+
+    def _drawn_header(self, start: int, piece: str) -> str:
+        """For the tables within a document, whose cells are parted by bars. One may go on over a page's end."""
+        found = ""
+        for number, row in enumerate(_ROW.finditer(piece)):
+            bars, goes_on = len(_BAR.findall(row[0])), start + row.start() <= self._row_end + 1
+            cells = [cell for cell in map(str.strip, _BAR.split(row[0])) if cell]
+            if not goes_on and (bars not in self._drawn or all(map(is_label, cells))):
+                self._drawn[bars] = row[0]
+            elif not number and piece.count("\n", 0, row.start()) <= _LOOK_LINES:
+                found = self._drawn.get(bars, "")
+            self._row_end = start + row.end()
+        return found
+
+
+def _header(table: Table) -> str:
+    names, delimiter = table.columns, ","
+    if isinstance(table, DelimitedTable):
+        names, delimiter = list(map(tidy, table.layout.header)), table.layout.delimiter
+    return delimiter.join('"' + name.replace('"', '""') + '"' if delimiter in name else name for name in names)
