@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import Any
 
 from rlm.errors import UsageError
+from rlm.ingest.tables.pieces import PieceHeaders
 from rlm.runs.excerpts import as_text
 from rlm.search.passages import cut
 from rlm.store.text import StoredText
@@ -60,9 +61,11 @@ def text_items(stored: StoredText, by: str, chunk_chars: int, header: str) -> It
     if by == "line":
         yield from _lines(stored)
     elif by == "chunk":
+        tables = PieceHeaders(stored, chunk_chars // 2)
         for start, line, text in cut(stored.stream(), chunk_chars):
             if text.strip():
-                yield Item(text, text, stored, start, start + len(text), line, header=header)
+                above = header + tables.before(start, text)
+                yield Item(text, text, stored, start, start + len(text), line, header=above)
     else:
         starts = (stored.page_starts() if by == "page" else []) or [0]
         for start, end in itertools.pairwise([0, *starts[1:], stored.document.chars]):

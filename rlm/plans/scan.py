@@ -13,6 +13,7 @@ from typing import Any
 
 from rlm.engine.caller import BYTES_PER_TOKEN, Purpose
 from rlm.engine.context import ROOT, RunContext
+from rlm.ingest.tables.pieces import PieceHeaders
 from rlm.models.protocol import Message, ModelError, Request, Tier
 from rlm.operators.apply import apply
 from rlm.operators.instruction import Instruction, parse_json
@@ -165,14 +166,14 @@ async def _read(run: RunContext, most_chars: int) -> list[Finding]:
     def chunks() -> Iterator[Item]:
         for document in run.corpus.documents:
             stored = run.corpus.text(document)
+            tables = PieceHeaders(stored, chunk_chars // 2)
             for start, line, text in cut(stored.stream(), chunk_chars):
                 if run.limit and run.limit.reason == "timeout":
                     # Going through the rest of a large corpus would use up the time that is left for merging.
                     return
                 if text.strip():
-                    yield Item(
-                        f"File: {names[document.source]}\n\n{text}", text, stored, start, start + len(text), line
-                    )
+                    shown = f"File: {names[document.source]}\n\n{tables.before(start, text)}{text}"
+                    yield Item(shown, text, stored, start, start + len(text), line)
                 else:
                     unseen[document.id] -= len(text)
 

@@ -118,6 +118,8 @@ class Source(Nested):
     include_pattern: str | None = Field(default=None, description="Regex on the path")
     exclude_pattern: str | None = None
     token_count_hint: Count | None = None
+    delimiter: str | None = Field(default=None, max_length=8)
+    no_header: bool = False
 
 
 class Load(Compactable):

@@ -51,7 +51,7 @@ def table_view(store: Store, name: str, table: TableSource, source: str, job: Jo
         hidden={"_source": literal(source), "_line": "line", "_row": "file_row_number + 1"},
         decimals=[column["name"] for column in columns if column["type"].startswith("DECIMAL")],
         notes=[
-            *(("", doubt) for doubt in found.facts["doubts"]),
+            *(("", f"{name}: {doubt}.") for doubt in found.facts["doubts"]),
             *((each["name"], f"{name}.{each['name']} {each['note']}.") for each in columns if each["note"]),
         ],
     )
@@ -98,4 +98,4 @@ def _build(store: Store, source: TableSource, folder: str, job: Job, sample: boo
             {"name": name, "key": column.key, "type": kind, "note": how.note}
             for name, (column, how), kind in zip(names, typed, types, strict=False)
         ]
-        return cache.keep(built, folder, {"columns": columns, "doubts": []})
+        return cache.keep(built, folder, {"columns": columns, "doubts": table.doubts})

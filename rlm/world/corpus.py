@@ -3,6 +3,7 @@
 import bisect
 import fnmatch
 import itertools
+import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from rlm.config.settings import Settings
 from rlm.errors import NotFoundError, UsageError, did_you_mean
 from rlm.ingest.logs import oldest_first
 from rlm.ingest.names import comparable, slashed
+from rlm.ingest.tables.options import TableOptions
 from rlm.search.index import Progress
 from rlm.search.passages import cut
 from rlm.search.patterns import Pattern
@@ -80,6 +82,8 @@ class Corpus:
         self.progress = progress
         self.full_sources = False
         """Set before any use for a run of the first edition, whose code saw whole paths."""
+        self.first_edition = False
+        """Set before any use for such a run too, which found its tables' headers by older rules."""
         self._ranked = RankedSearch(store, session_id, seqs)
         self._ranker = settings and Ranker(store, settings, session_id, seqs, self._ranked)
 
@@ -144,6 +148,9 @@ class Corpus:
         return [document for document, source in zip(self.documents, sources, strict=True) if source in matching]
 
     def text(self, document: Document) -> StoredText:
+        if self.first_edition:
+            details = document.details | TableOptions(first_edition=True).details
+            document = document._replace(details_json=json.dumps(details))
         return StoredText(self.store, document)
 
     def read(self, doc_id: str, start: int, end: int) -> str:

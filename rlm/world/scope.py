@@ -9,6 +9,7 @@ from typing import Any
 from rlm.config.settings import ModelHints, Settings
 from rlm.errors import NotFoundError, UsageError
 from rlm.ingest.paths import Filters
+from rlm.ingest.tables.options import GUESSED, TableOptions
 from rlm.ingest.workers import Workers
 from rlm.search.background import Background
 from rlm.search.index import Progress
@@ -52,11 +53,12 @@ class Scope:
         include: Sequence[str] = (),
         exclude: Sequence[str] = (),
         no_ignore: bool = False,
+        table: TableOptions = GUESSED,
         progress: Progress = quiet,
     ) -> LoadResult:
         """Stores files, folders, globs and Texts. Only a changed file is read again, as a new version."""
         filters = Filters(include, exclude, not no_ignore)
-        return self.load_located(locate_all(sources), filters, encoding, progress).result(self.id)
+        return self.load_located(locate_all(sources), filters, encoding, progress, table=table).result(self.id)
 
     def search(
         self,
@@ -191,9 +193,11 @@ class Scope:
         encoding: str | None,
         progress: Progress,
         parsers: Workers | None = None,
+        *,
+        table: TableOptions = GUESSED,
     ) -> Loaded:
         with self.loader(encoding, progress) as loader:
-            loader.parsers = parsers
+            loader.parsers, loader.table = parsers, table
             return loader.load(located, filters)
 
     def search_within(

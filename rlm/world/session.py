@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, SkipValidation
 
+from rlm.ingest.tables.options import TableOptions
 from rlm.search.index import Progress
 from rlm.world.checking import Count, checked, strings
 from rlm.world.chunking import Strategy
@@ -83,6 +84,8 @@ class Session:
         sources: Annotated[Sources, SkipValidation],
         *,
         encoding: str | None = None,
+        delimiter: str | None = None,
+        no_header: bool = False,
         include: OneOrMore = (),
         exclude: OneOrMore = (),
         no_ignore: bool | None = False,
@@ -93,6 +96,8 @@ class Session:
         Args:
             sources: Files, folders, globs, URLs, `Text`s and data frames: one, or several.
             encoding: The files' encoding, where it is misjudged.
+            delimiter: The character between the cells of tables, where it is misjudged.
+            no_header: Whether the first row of tables is data. Their columns are then `column 1` and so on.
             include: Load only the files that match this pattern, or one of these.
             exclude: Leave out the files that match this pattern, or one of these.
             no_ignore: Also load what .gitignore files leave out.
@@ -104,6 +109,7 @@ class Session:
         return self._scope.load(
             sources,
             encoding=encoding,
+            table=TableOptions.given(delimiter, no_header),
             include=strings(include, "include"),
             exclude=strings(exclude, "exclude"),
             no_ignore=bool(no_ignore),

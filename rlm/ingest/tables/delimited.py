@@ -34,7 +34,7 @@ class DelimitedTable(Table):
     def doubts(self) -> list[str]:
         if TableOptions.of(self._text.document).no_header or not self.layout.sample:
             return []
-        return [f"{self.source}: {doubt}" for doubt in self._doubts()]
+        return list(self._doubts())
 
     def _doubts(self) -> Iterable[str]:
         return [*header_doubts(self.layout), *second_table_doubts(self.layout)]
@@ -45,7 +45,7 @@ class DelimitedTable(Table):
         return len(self.columns) == len(self.layout.header) > 1 and not self.layout.padded
 
     def rows(self, offset: int = 0) -> Iterator[Row]:
-        columns, width, padded = self.columns, len(self.columns), self.layout.padded
+        columns, width, padded = self.columns, len(self._kept), self.layout.padded
         first = min(self._kept, default=0)
         plain = self._kept == set(range(width))
         headings = {*self._header, *(f"\ufeff{name}" for name in self._header), *map(str.casefold, columns)}

@@ -120,11 +120,11 @@ def layout_of(records: Iterable[Record], delimiter: str, end: int, options: Tabl
     at = next((at for at in reversed(range(1, min(len(seen), _MOST_NOTES + 1))) if _is_header(seen, rows, at)), 0)
     if _is_data(rows[at], rows[at + 1 :]):
         return Layout(delimiter, [""] * len(rows[at]), seen[at].start, rows[at:], at, lines[at:])
-    first, last = (at, at) if options.one_header_row else _header_rows(seen, rows, at)
+    first, last = (at, at) if options.first_edition else _header_rows(seen, rows, at)
     header = _joined(rows[first : last + 1]) if last > first else rows[at]
     if delimiter == "|" and last + 1 < len(rows) and _RULE.fullmatch("".join(rows[last + 1])):
         last += 1
-    elif not options.one_header_row and at + 2 < len(rows) and rows[at + 2][0].startswith('{"ImportId":'):
+    elif not options.first_edition and at + 2 < len(rows) and rows[at + 2][0].startswith('{"ImportId":'):
         # Qualtrics puts each question's wording and its id below its name.
         header, last = rows[at], at + 2
     layout = Layout(delimiter, header, seen[last].end + 1, rows[last + 1 :], first, lines[last + 1 :])

@@ -11,8 +11,8 @@ _SPELT = {"tab": "\t", "\\t": "\t", "space": " "}
 class TableOptions(NamedTuple):
     delimiter: str | None = None
     no_header: bool = False
-    one_header_row: bool = False
-    """For a run that an earlier release began, whose rows must stay as they were."""
+    first_edition: bool = False
+    """For a run of the first edition, which took one row for a header and sent its pieces without it."""
 
     @classmethod
     def given(cls, delimiter: str | None, no_header: bool) -> "TableOptions":

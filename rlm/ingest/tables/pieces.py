@@ -8,6 +8,7 @@ from rlm.ingest.formats.grids import is_label
 from rlm.ingest.tables.columns import tidy
 from rlm.ingest.tables.delimited import DelimitedTable
 from rlm.ingest.tables.opening import is_table, open_table
+from rlm.ingest.tables.options import TableOptions
 from rlm.ingest.tables.table import Table
 from rlm.ingest.tables.workbook import is_workbook, read_sheets
 from rlm.store.text import StoredText
@@ -28,11 +29,14 @@ class PieceHeaders:
         self._drawn: dict[int, str] = {}
         """In a document: the last header of a table that has this many bars in a row."""
         self._row_end = -1
+        self._first_edition = TableOptions.of(text.document).first_edition
         source = text.document.source.lower()
         self._is_document = "format" in text.document.details or source.endswith((".md", ".markdown"))
 
     def before(self, start: int, piece: str) -> str:
         """What to show above the piece: nothing, or a line that says what its first rows' columns are."""
+        if self._first_edition:
+            return ""
         header = ""
         if start:
             if self._tables is None:

@@ -26,7 +26,7 @@ class Table(ABC):
 
     @property
     def doubts(self) -> list[str]:
-        """What had to be guessed about its header, as warnings."""
+        """What had to be guessed about its header. Each is a warning, once the table's name is put before it."""
         return []
 
     def every_column(self) -> list[str]:

@@ -1,30 +1,57 @@
 """Finds the sheets in a stored workbook, and gives their rows the numbers that they have there."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 from rlm.errors import UsageError
 from rlm.ingest.formats.registry import FORMATS
-from rlm.ingest.formats.sheets import HEADING
-from rlm.ingest.tables.columns import folded, listed, nearest
+from rlm.ingest.formats.sheets import COMMENT, HEADING, column_number
+from rlm.ingest.tables.columns import folded, listed, nearest, unused
 from rlm.ingest.tables.declared import DECLARING, DeclaredTable, read_declared
 from rlm.ingest.tables.delimited import DelimitedTable
+from rlm.ingest.tables.doubts import header_doubts
 from rlm.ingest.tables.layout import Layout, layout_of
+from rlm.ingest.tables.options import TableOptions
 from rlm.ingest.tables.records import Record, read_records
-from rlm.ingest.tables.table import Table
+from rlm.ingest.tables.table import Row, Table
 from rlm.store.text import StoredText
 
 _HEADINGS = "SELECT char, label FROM marks WHERE document = ? AND row IS NULL AND label LIKE 'sheet %' ORDER BY char"
 _NUMBERS = "SELECT char, row FROM marks WHERE document = ? AND row IS NOT NULL AND char "
+_FIRST_COMMENT = (
+    "SELECT coalesce(min(char), ?) FROM marks WHERE document = ? AND char >= ? AND char < ? AND label LIKE 'comment %'"
+)
+_COMMENT = re.compile(f"(?m)^{COMMENT}([A-Z]+)([0-9]+): (.*)")
 _MARKS_AT_ONCE = 1000
 _ABOUT = ("read me", "readme", "about", "info", "instructions", "cover")
 
 
 class Sheet(DelimitedTable):
+    """The comments on a row's cells are its last column, if the sheet has any."""
+
     def __init__(self, text: StoredText, name: str, start: int, end: int) -> None:
-        layout = layout_of(_numbered(text, start, end), ",", end)
-        super().__init__(text, layout, end)
+        (rows_end,) = text._store.row(_FIRST_COMMENT, (end, text.document.seq, start, end))
+        layout = layout_of(_numbered(text, start, rows_end), ",", rows_end, TableOptions.of(text.document))
+        super().__init__(text, layout, rows_end)
         self.name = name
         self.has_rows = bool(layout.sample)
+        self._comments: dict[int, list[str]] = {}
+        for letters, row, comment in _COMMENT.findall(text.read(rows_end, end)):
+            if layout.lines and int(row) >= layout.lines[0]:
+                column = self._names[at] if (at := column_number(letters)) < len(self._names) else letters
+                self._comments.setdefault(int(row), []).append(f"{column}: {comment}")
+        self._comments_column = unused("comments", self._taken)[0]
+        if self._comments:
+            self.columns = [*self.columns, self._comments_column]
+
+    def rows(self, offset: int = 0) -> Iterator[Row]:
+        for row in super().rows(offset):
+            if self._comments:
+                row.values[self._comments_column] = "\n".join(self._comments.get(row.line, ()))
+            yield row
+
+    def _doubts(self) -> Iterable[str]:
+        return (f'in sheet "{self.name}", {doubt}' for doubt in header_doubts(self.layout))
 
     def _records(self, start: int) -> Iterator[Record]:
         return _numbered(self._text, start, self.end)

@@ -21,6 +21,7 @@ from rlm.store.text import StoredText
 from rlm.world.corpus import Corpus
 
 _EVEN_SHARE = 0.8
+_DOUBTS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,8 @@ def _tables(corpus: Corpus, job: MapSpec, selector: Selector | None) -> Rows:
         # A workbook's sheets often differ, but a column that none of them has is a mistake.
         if len(refusals) == len(found):
             raise refusals[0]
+    doubts = (f"{part.table.source}: {doubt}" for part in parts for doubt in part.table.doubts)
+    warnings += itertools.islice(doubts, _DOUBTS_SHOWN)
     return Rows(
         lambda: itertools.chain.from_iterable(part.items() for part in parts),
         all_columns([part.table for part in parts]),

@@ -11,6 +11,7 @@ from rlm.ingest.names import slashed
 from rlm.ingest.paths import Filters, Finder, Found, fixed_part, is_url, locate
 from rlm.ingest.roots import Roots
 from rlm.ingest.skips import Skip
+from rlm.ingest.tables.options import TableOptions
 from rlm.search.index import Progress
 from rlm.search.patterns import Pattern
 from rlm.world.load.loader import Loader
@@ -32,6 +33,8 @@ class SourceRequest:
     include_pattern: str | None = None
     exclude_pattern: str | None = None
     token_count_hint: int | None = None
+    delimiter: str | None = None
+    no_header: bool = False
 
     @property
     def repeatable(self) -> bool:
@@ -46,6 +49,7 @@ def load_requested(session: Scope, requests: Sequence[SourceRequest], roots: Roo
         for number, (request, rule) in enumerate(zip(requests, wanted, strict=True)):
             loader.tokens = request.token_count_hint
             try:
+                loader.table = TableOptions.given(request.delimiter, request.no_header)
                 _load(loader, session, request, rule, roots)
             except UsageError as error:
                 loader.skip(request.path or request.url or f"sources[{number}]", Skip("unreadable", str(error)))
