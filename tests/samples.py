@@ -130,8 +130,11 @@ def pptx():
     )
 
 
-def xlsx(sheets=SALES):
-    """Rows are given by number. A cell is text, a number, (number, format), or its own XML as bytes."""
+def xlsx(sheets=SALES, *, merged=(), comments=None):
+    """Rows are given by number. A cell is text, a number, (number, format), or its own XML as bytes.
+
+    `merged` lists ranges and `comments` gives texts by cell, for every sheet.
+    """
     strings, formats, parts = [], [], {}
 
     def cell(value):
@@ -145,9 +148,15 @@ def xlsx(sheets=SALES):
             return f'<c s="{len(formats)}"><v>{value[0]}</v></c>'
         return f"<c><v>{value}</v></c>"
 
+    ranges = "".join(f'<mergeCell ref="{ref}"/>' for ref in merged)
+    ranges = ranges and f"<mergeCells>{ranges}</mergeCells>"
     for at, rows in enumerate(sheets.values()):
         body = "".join(f'<row r="{number}">{"".join(map(cell, row))}</row>' for number, row in rows.items())
-        parts[f"xl/sheet{at}.xml"] = f"<worksheet {_SHEET_NAMES}><sheetData>{body}</sheetData></worksheet>"
+        parts[f"xl/sheet{at}.xml"] = f"<worksheet {_SHEET_NAMES}><sheetData>{body}</sheetData>{ranges}</worksheet>"
+        if comments:
+            parts[f"xl/_rels/sheet{at}.xml.rels"] = _links(("comments", "comments.xml"))
+            notes = (f'<comment ref="{ref}"><text><t>{text}</t></text></comment>' for ref, text in comments.items())
+            parts["xl/comments.xml"] = f"<comments>{''.join(notes)}</comments>"
     names = "".join(f'<sheet name={quoteattr(name)} r:id="r{at}"/>' for at, name in enumerate(sheets))
     codes = "".join(f'<numFmt numFmtId="{at}" formatCode={quoteattr(code)}/>' for at, code in enumerate(formats, 164))
     styles = "".join(f'<xf numFmtId="{at}"/>' for at in (0, *range(164, 164 + len(formats))))

@@ -67,6 +67,7 @@ async def execute(store: Store, row: runs.RunRow, spec: RunSpec, resources: Reso
     reporter = resources.reporter
     seqs = runs.document_seqs(store, row.id)
     corpus = Corpus(store, row.session, seqs, reporter.progress, settings=resources.settings)
+    corpus.first_edition = spec.edition < 2
     if missing := len(corpus.seqs) - len(corpus.documents):
         raise UsageError(f"{missing:,} of the documents of run {row.id} have been deleted. Start a new run.")
     reporter.emit(Ready(row.id, len(corpus.documents), corpus.chars))

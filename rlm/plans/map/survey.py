@@ -50,7 +50,7 @@ def _estimate(proposal: Proposal, job: MapSpec) -> Estimate:
     task = map_task(proposal.prompts, proposal.question, job, job.known_labels, proposal.spec.answer_schema)
     with Source(corpus, proposal.spec, task, model) as source:
         if source.rows:
-            proposal.spec.warnings += source.rows.warnings
+            proposal.spec.warnings += [each for each in source.rows.warnings if each not in proposal.spec.warnings]
         _check_name(job.name, source)
         if job.sample:
             total = 0

@@ -71,7 +71,11 @@ def fingerprint(located: Sequence[str | Text], filters: Filters) -> str:
 def table_doubts(store: Store, documents: Sequence[Document]) -> list[str]:
     """Looks at a limited number of tables, since a load may have thousands and each must be opened."""
     tables = (each for each in documents if _MAY_BE_TABLE.search(each.source) or '"format"' in each.details_json)
-    found = [f"{each.source}: {doubt}" for each in islice(tables, _TABLES_LOOKED_AT) for doubt in doubts_of(StoredText(store, each))]
+    found = [
+        f"{each.source}: {doubt}"
+        for each in islice(tables, _TABLES_LOOKED_AT)
+        for doubt in doubts_of(StoredText(store, each))
+    ]
     more = len(found) - _WARNINGS_SHOWN
     return found if more <= 0 else [*found[:_WARNINGS_SHOWN], f"{more:,} more tables have such doubts."]
 
