@@ -34,7 +34,9 @@ async def load_sources(
     """Loads the sources into the session `name`, or one kept for them, and notes in the spec what was left out."""
     located, filters = options.sources, options.filters
     with world.filling(name or fingerprint(located, filters), named=bool(name), starting=starting) as session:
-        loaded = await asyncio.to_thread(session.load_located, located, filters, options.encoding, progress)
+        loaded = await asyncio.to_thread(
+            session.load_located, located, filters, options.encoding, progress, table=options.table
+        )
     held = _documents(session, loaded, before, whole_session=bool(name))
     if not any(document.chars for document in held):
         raise UsageError(_why_empty(located, loaded, name))

@@ -53,6 +53,8 @@ def run(
     max_depth: int | None = None,
     concurrency: int | None = None,
     encoding: str | None = None,
+    delimiter: str | None = None,
+    no_header: bool = False,
     include: Patterns | None = None,
     exclude: Patterns | None = None,
     no_ignore: bool | None = None,
@@ -87,6 +89,8 @@ def run(
         max_depth: 0 allows no sub-calls, 1 plain ones, and 2, the default, child agents too.
         concurrency: The most calls at once to a model. The default is 16.
         encoding: The files' encoding, where it is misjudged.
+        delimiter: The character between the cells of tables, where it is misjudged.
+        no_header: Whether the first row of tables is data. Their columns are then `column 1` and so on.
         include: In folders, read only the files that match this pattern, or one of these.
         exclude: In folders, leave out the files that match this pattern, or one of these.
         no_ignore: Also read what .gitignore files leave out.
@@ -146,6 +150,8 @@ def map(
     timeout: float | None = None,
     concurrency: int | None = None,
     encoding: str | None = None,
+    delimiter: str | None = None,
+    no_header: bool = False,
     include: Patterns | None = None,
     exclude: Patterns | None = None,
     no_ignore: bool | None = None,
@@ -191,6 +197,8 @@ def map(
         timeout: The most seconds, once the sources are loaded.
         concurrency: The most calls at once to a model. The default is 16.
         encoding: The files' encoding, where it is misjudged.
+        delimiter: The character between the cells of tables, where it is misjudged.
+        no_header: Whether the first row of tables is data. Their columns are then `column 1` and so on.
         include: In folders, read only the files that match this pattern, or one of these.
         exclude: In folders, leave out the files that match this pattern, or one of these.
         no_ignore: Also read what .gitignore files leave out.

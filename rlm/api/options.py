@@ -20,6 +20,7 @@ from pydantic import (
 from rlm.engine.tools import Tools, describe_tools
 from rlm.errors import NotFoundError, UsageError, did_you_mean
 from rlm.ingest.paths import Filters
+from rlm.ingest.tables.options import TableOptions
 from rlm.models.protocol import TIERS, Effort, Model, Tier
 from rlm.operators.fields import fields_schema, refuse_would_be_schema
 from rlm.operators.labels import AUTO, Labels, checked_labels
@@ -131,6 +132,8 @@ class SourceOptions(Options):
     sources: Annotated[list[str | Text], BeforeValidator(locate_all)] = []
     session: str | None = None
     encoding: str | None = None
+    delimiter: str | None = None
+    no_header: bool = False
     include: Strings = ()
     exclude: Strings = ()
     no_ignore: bool = False
@@ -147,6 +150,15 @@ class SourceOptions(Options):
         ):
             raise UsageError(f"The session is in the store under {session.home}, not {home}. Leave home out.")
         return {**given, "session": session.id, "home": home}
+
+    @model_validator(mode="after")
+    def _check_table(self) -> Self:
+        self.table.require_sources(bool(self.sources))
+        return self
+
+    @property
+    def table(self) -> TableOptions:
+        return TableOptions.given(self.delimiter, self.no_header)
 
     @property
     def filters(self) -> Filters:

@@ -112,6 +112,8 @@ def map_(
     timeout: o.Timeout = None,
     concurrency: o.Concurrency = None,
     encoding: o.Encoding = None,
+    delimiter: o.Delimiter = None,
+    no_header: o.NoHeader = False,
     include: o.Include = None,
     exclude: o.Exclude = None,
     no_ignore: o.NoIgnore = False,

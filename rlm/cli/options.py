@@ -17,6 +17,11 @@ Fresh = Annotated[bool, Option("--fresh", help="Pass over the cached answers of 
 Encoding = Annotated[
     str | None, Option(metavar="E", help="Decode files as this; do not detect.", rich_help_panel=_SOURCES)
 ]
+Delimiter = Annotated[
+    str | None,
+    Option(metavar="CHAR", help="What parts the cells of tables, such as ';' or tab.", rich_help_panel=_SOURCES),
+]
+NoHeader = Annotated[bool, Option("--no-header", help="The first row of tables is data.", rich_help_panel=_SOURCES)]
 Include = Annotated[
     list[str] | None, Option(metavar="GLOB", help="In folders, read only these. Repeatable.", rich_help_panel=_SOURCES)
 ]

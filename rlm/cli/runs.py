@@ -48,6 +48,8 @@ def run(
     max_depth: o.MaxDepth = None,
     concurrency: o.Concurrency = None,
     encoding: o.Encoding = None,
+    delimiter: o.Delimiter = None,
+    no_header: o.NoHeader = False,
     include: o.Include = None,
     exclude: o.Exclude = None,
     no_ignore: o.NoIgnore = False,

@@ -38,6 +38,8 @@ def sql(
         int | None, Option(metavar="N", min=0, help="The most rows to print. Default 100,000, or 100 on a terminal.")
     ] = None,
     encoding: o.Encoding = None,
+    delimiter: o.Delimiter = None,
+    no_header: o.NoHeader = False,
     include: o.Include = None,
     exclude: o.Exclude = None,
     no_ignore: o.NoIgnore = False,
@@ -52,7 +54,7 @@ def sql(
         raise UsageError("--out writes every row. It takes no --limit (use LIMIT in the query), and - takes no --json.")
     if limit is None and sys.stdout.isatty() and not json:
         limit = _TERMINAL_ROWS
-    with _loaded(sources, session, encoding, include, exclude, no_ignore) as (corpus, job, gaps):
+    with _loaded(sources, session, encoding, delimiter, no_header, include, exclude, no_ignore) as (corpus, job, gaps):
         result = _export(corpus, query, job, out) if out else run_query(corpus, query, job, limit)
     result.warnings.extend(gaps)
     if json:
@@ -72,6 +74,8 @@ def tables(
     sources: o.Sources = None,
     session: o.AskedSession = None,
     encoding: o.Encoding = None,
+    delimiter: o.Delimiter = None,
+    no_header: o.NoHeader = False,
     include: o.Include = None,
     exclude: o.Exclude = None,
     no_ignore: o.NoIgnore = False,
@@ -81,7 +85,7 @@ def tables(
     from rlm.sql.description import spelt
     from rlm.world.querying import list_tables
 
-    with _loaded(sources, session, encoding, include, exclude, no_ignore) as (corpus, job, gaps):
+    with _loaded(sources, session, encoding, delimiter, no_header, include, exclude, no_ignore) as (corpus, job, gaps):
         result = list_tables(corpus, job)
     problems = list(result.warnings)
     result.warnings.extend(gaps)
@@ -106,27 +110,33 @@ def _loaded(
     sources: list[str] | None,
     session: str | None,
     encoding: str | None,
+    delimiter: str | None,
+    no_header: bool,
     include: list[str] | None,
     exclude: list[str] | None,
     no_ignore: bool,
 ) -> Iterator[tuple["Corpus", "Job", list[str]]]:
     """The corpus, a job that shows progress, and a line for each file that could not be read whole."""
     from rlm.ingest.paths import Filters
+    from rlm.ingest.tables.options import TableOptions
     from rlm.world.corpus import Corpus
     from rlm.world.load.sources import fingerprint, locate_all
     from rlm.world.querying import job_for
 
     if not sources and not session:
         raise UsageError("Name a source, such as a CSV file or a folder of logs, or a session with --session.")
+    layout = TableOptions.given(delimiter, no_header)
+    layout.require_sources(bool(sources))
     with opened() as world, Meter() as meter, ExitStack() as in_use:
         gaps: list[str] = []
         if sources:
             located, filters = locate_all(sources), Filters(include or (), exclude or (), not no_ignore)
             with world.filling(session or fingerprint(located, filters), named=bool(session), starting=in_use) as scope:
-                loaded = scope.load_located(located, filters, encoding, meter)
+                loaded = scope.load_located(located, filters, encoding, meter, table=layout)
             unread = [skip for skip in loaded.skipped if skip.kind in GAPS or not loaded.documents]
             tell_skipped(unread)
-            warn(loaded.warnings)
+            # A table says what is in doubt about its header when it is queried.
+            warn([warning for warning in loaded.warnings if warning not in loaded.doubts])
             if not loaded.documents:
                 raise UsageError("Nothing was loaded, as the sources hold no text that rlm can read. Check the paths.")
             gaps = [f"{skip.source}: {skip.reason}" for skip in unread]

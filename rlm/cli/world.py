@@ -53,6 +53,8 @@ def load(
     sources: Annotated[list[str], Argument(metavar="SOURCE...", help="A file, a folder, a glob, a URL or -.")],
     session: o.Session,
     encoding: o.Encoding = None,
+    delimiter: o.Delimiter = None,
+    no_header: o.NoHeader = False,
     include: o.Include = None,
     exclude: o.Exclude = None,
     no_ignore: o.NoIgnore = False,
@@ -62,12 +64,14 @@ def load(
     """Store files in a session, creating it if need be."""
     from rlm.cluster.parsers import parsers_at
     from rlm.ingest.paths import Filters
+    from rlm.ingest.tables.options import TableOptions
     from rlm.world.load.sources import locate_all
 
     located, filters = locate_all(sources), Filters(include or (), exclude or (), not no_ignore)
+    layout = TableOptions.given(delimiter, no_header)
     parsing = nullcontext() if cluster in (None, "none") else parsers_at(cluster or "", lambda line: warn([line]))
     with parsing as parsers, opened() as world, Meter() as meter, world.filling(session) as target:
-        result = target.load_located(located, filters, encoding, meter, parsers).result(target.id)
+        result = target.load_located(located, filters, encoding, meter, parsers, table=layout).result(target.id)
     if json:
         say_json(result)
     elif result.loaded:

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Callable, Iterator
 
 from rlm.ingest import encodings
-from rlm.ingest.skips import Skip
+from rlm.ingest.skips import ICON, Skip
 
 _BLOCK_BYTES = 2**20
 _EVIDENCE_BLOCKS = 4
@@ -84,7 +84,7 @@ class Decoder:
             self._encoding = declared if same else f"{self._encoding}-le"
         self._encoding = self._encoding or declared
         if not encodings.is_wide(self._encoding) and (kind := encodings.binary_kind(block)):
-            raise Skip("binary", "not text" if kind == "binary" else f"not text ({kind} file)")
+            raise Skip("binary", {"binary": "not text", "PNG": ICON, "GIF": ICON}.get(kind, f"not text ({kind} file)"))
 
         # Clean UTF-8 passes as it is. The first fault decides, with what follows it, what the file really is.
         first, proven = True, False

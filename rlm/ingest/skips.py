@@ -7,6 +7,8 @@ Kind = Literal["ignored", "excluded", "secret", "binary", "special", "too large"
 GAPS: frozenset[Kind] = frozenset({"too large", "unreadable", "partly read"})
 """The kinds that leave out text which the user asked for, and so make a result partial."""
 
+ICON = "not text (a picture as small as an icon)"
+
 
 class Skip(Exception):
     def __init__(self, kind: Kind, reason: str) -> None:

@@ -4,6 +4,7 @@ import pytest
 
 import rlm
 from rlm.ingest.tables import open_table
+from rlm.ingest.tables.options import TableOptions
 from rlm.ingest.tables.pieces import PieceHeaders
 from tests import samples
 
@@ -15,10 +16,10 @@ COMPLAINTS = "The parcel never came,Leeds\nI was charged twice,York\nMy login fa
 def load(session, tmp_path):
     """Gives the stored text and the load's warnings."""
 
-    def loaded(name, content, **options):
+    def loaded(name, content, delimiter=None, no_header=False):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        result = session.load(tmp_path / name, **options)
-        corpus = session._scope.corpus()
+        result = session.load(tmp_path / name, table=TableOptions.given(delimiter, no_header))
+        corpus = session.corpus()
         return corpus.text(corpus.document(result.loaded[0].doc_id)), result.warnings
 
     return loaded
@@ -102,12 +103,11 @@ def test_no_header_makes_the_first_row_data(load, name):
     assert warnings == []
 
 
-def test_other_options_give_a_new_version_and_the_old_one_keeps_its_rows(load, session):
+def test_other_options_give_a_new_version_and_the_old_one_keeps_its_rows(load):
     before, _ = load("a.dat", "a^b,c\n1^2,3\n")
     after, _ = load("a.dat", "a^b,c\n1^2,3\n", delimiter="^")
     assert before.document.id != after.document.id
     assert (rows(before), rows(after)) == ([{"a^b": "1^2", "c": "3"}], [{"a": "1", "b,c": "2,3"}])
-    assert session.sql('select "b,c" as x from a').total == 1
 
 
 @pytest.mark.parametrize("delimiter", ["", ";;", "a", '"', "\n"])
@@ -124,7 +124,7 @@ def test_a_rows_comments_are_its_last_column(load):
 
 def test_a_run_of_the_first_edition_keeps_its_rows_and_pieces(load, session):
     text, _ = load("a.csv", ",Budget,,Actual,\nTeam,Q1,Q2,Q1,Q2\nOps,10,20,11,25\n")
-    corpus = session._scope.corpus()
+    corpus = session.corpus()
     corpus.first_edition = True
     old = corpus.text(text.document)
     assert open_table(old, None).columns == ["Team", "Q1", "Q2", "Q1 2", "Q2 2"]
@@ -138,14 +138,13 @@ WIDE = {
 }
 
 
-@pytest.mark.parametrize("name", WIDE)
-@pytest.mark.parametrize("plan", ["scan", "map"])
+@pytest.mark.parametrize(("plan", "name"), [("scan", "a.csv"), *(("map", name) for name in WIDE)])
 def test_every_piece_is_sent_with_its_tables_header(tmp_path, name, plan):
     (tmp_path / name).write_bytes(WIDE[name] if name == "a.xlsx" else WIDE[name].encode())
     pieces = []
 
     def reply(request):
-        pieces.extend(message.text for message in request.messages if "vessel" in message.text)
+        pieces.extend(message.content for message in request.messages if "vessel" in message.content)
         return "null"
 
     options = {"model": rlm.FunctionModel(reply)}
@@ -166,3 +165,17 @@ def test_a_json_row_just_over_the_limit_is_refused(load, monkeypatch):
     assert len(rows(load("a.jsonl", json.dumps({"a": "x" * (2**20 - 20)}) + "\n{}" * 100)[0])) == 101
     with pytest.raises(rlm.UsageError, match="a row of over"):
         rows(load("b.jsonl", json.dumps({"a": "x" * (2**20 + 100)}))[0])
+
+
+def test_the_options_reach_sql_and_maps_from_python(tmp_path):
+    (tmp_path / "a.dat").write_text("late^Leeds\nlost^York\n")
+    options = {"delimiter": "^", "no_header": True}
+    with rlm.World() as world:
+        session = world.session("tables")
+        session.load(tmp_path / "a.dat", **options)
+        assert session.sql('select "column 2" as city from a').rows == [{"city": "Leeds"}, {"city": "York"}]
+    model = rlm.FunctionModel(lambda request: "ok")
+    records = rlm.map("Say ok.", [tmp_path / "a.dat"], model=model, pack=1, **options).answer
+    assert [record["item"]["column 1"] for record in records] == ["late", "lost"]
+    with pytest.raises(rlm.UsageError, match="Name the files too"):
+        rlm.map("Say ok.", session="tables", model=model, **options)

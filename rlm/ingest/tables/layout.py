@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from rlm.errors import UsageError
@@ -181,7 +181,9 @@ def _spread(upper: Cells, width: int) -> list[str]:
     cells = [cell.strip() for cell in upper] + [""] * (width - len(upper))
     if any(one and one == other for one, other in pairwise(cells)):
         return cells
-    return list(accumulate(cells, lambda before, cell: cell or before))
+    for at in range(1, len(cells)):
+        cells[at] = cells[at] or cells[at - 1]
+    return cells
 
 
 def _joined(rows: Sequence[Cells]) -> list[str]:

@@ -28,6 +28,10 @@ class TableOptions(NamedTuple):
     def of(cls, document: Document) -> "TableOptions":
         return cls(**document.details.get("table", {})) if '"table"' in document.details_json else GUESSED
 
+    def require_sources(self, given: bool) -> None:
+        if self != GUESSED and not given:
+            raise UsageError("--delimiter and --no-header apply to files as they are loaded. Name the files too.")
+
     @property
     def details(self) -> dict[str, Any]:
         """As a part of a document's details."""

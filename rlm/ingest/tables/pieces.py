@@ -28,7 +28,7 @@ class PieceHeaders:
         """Where the rows of each begin and end, and its header."""
         self._drawn: dict[int, str] = {}
         """In a document: the last header of a table that has this many bars in a row."""
-        self._row_end = -1
+        self._row_end = -2
         self._first_edition = TableOptions.of(text.document).first_edition
         source = text.document.source.lower()
         self._is_document = "format" in text.document.details or source.endswith((".md", ".markdown"))

@@ -7,7 +7,7 @@ from typing import Any
 
 from rlm.engine.context import RunContext
 from rlm.errors import UsageError
-from rlm.ingest.skips import GAPS
+from rlm.ingest.skips import GAPS, ICON
 from rlm.operators.audit import Auditor
 from rlm.operators.groups import Group
 from rlm.operators.items import Item
@@ -34,6 +34,8 @@ class Tally:
         whole = job.by == "doc" and not job.each
         self._partial = {skip.source: skip.reason for skip in gaps if skip.kind == "partly read" and whole}
         self._unread = [skip for skip in gaps if skip.source not in self._partial]
+        if run.spec.edition > 1:
+            self._unread += [skip for skip in run.spec.skipped if skip.kind == "binary" and skip.reason == ICON]
         run.counter.expect(job.chosen + len(self._unread))
 
     def add(self, item: Item, outcome: Outcome) -> None:
