@@ -136,8 +136,7 @@ def _content(suffix: str, data: Any) -> bytes:
     if isinstance(data, bytes | bytearray | memoryview):
         return bytes(data)
     if hasattr(data, "reset_index"):  # pandas
-        frame = data.reset_index() if data.ndim == 1 or any(data.index.names) or data.index.dtype == "O" else data
-        data = json.loads(frame.to_json(orient="records", date_format="iso", double_precision=15))
+        data = to_json(data.reset_index() if data.ndim == 1 or data.index.dtype.kind not in "iu" else data)
     text = to_json(data, as_text=True) if isinstance(data, str | Portable) else _written_as(suffix, data)
     return text.encode(errors="replace")
 

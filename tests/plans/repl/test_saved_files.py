@@ -154,3 +154,20 @@ def test_an_out_dir_that_is_a_file_costs_nothing(provider, tmp_path):
     with pytest.raises(rlm.UsageError, match="needs a folder"):
         ask(provider, DONE, out_dir=tmp_path / "file" / "below")
     assert provider.count == 0
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="Monty has no pandas")
+def test_a_data_frame_and_a_figure_can_be_saved(provider):
+    result = ask(
+        provider,
+        "import pandas as pd, matplotlib.pyplot as plt\n"
+        "frame = pd.DataFrame({'hour': ['09', '09', '10'], 'id': [2**60 + 1, 2, 3], 'cost': [0.1, 1e-20, None]})\n"
+        "save('rows.csv', frame); save('sizes.csv', frame.groupby('hour').size().rename('n'))\n"
+        "frame.plot(y='cost'); save('chart.png', plt.gcf()); plt.savefig('out/chart.svg')",
+        DONE,
+    )
+    found = contents(result)
+    assert found["rows.csv"].split() == [b"hour,id,cost", b"09,1152921504606846977,0.1", b"09,2,1e-20", b"10,3,"]
+    assert found["sizes.csv"].split() == [b"hour,n", b"09,2", b"10,1"]
+    assert found["chart.png"].startswith(b"\x89PNG") and b"<svg" in found["chart.svg"]
