@@ -8,6 +8,7 @@ python -m benchmarks.store [month] [next_day] [bombs]
 import gzip
 import json
 import os
+import re
 import resource
 import struct
 import subprocess
@@ -47,7 +48,14 @@ def month() -> None:
         for day in range(30):
             grow(log, folder / "whole", int(20 * MB * 1.01**day))
             result = rlm.run("How many entries?", [log], model=rlm.FunctionModel(lambda _: CELL))
-            assert result.status == "complete" and result.answer == len(log.read_bytes().splitlines()), result
+            # A last line that is cut within its time belongs to the entry before it.
+            entries = len(re.findall(rb"(?m)^2026-01-01T\d\d:\d\d:\d\d", log.read_bytes()))
+            assert (result.status, result.answer) == ("complete", entries), (
+                day,
+                entries,
+                result.answer,
+                result.message,
+            )
         size = log.stat().st_size
         shares = {name: tree_bytes(str(store / name)) / size for name in ("blobs", "indexes", "cache", "")}
         print(f"30 daily questions on a log that grows 1% a day, to {size / MB:.0f} MB, as multiples of the log:")

@@ -67,12 +67,14 @@ def small_files(folder, count):
 def test_reading_works_with_no_space_left(disk, cli, with_reserve):
     doc_id = json.loads(cli("load", "app.log", "-s", "s", "--json").stdout)["loaded"][0]["doc_id"]
     cli("search", "served", "-s", "s")
+    cli("sql", "select count(*) from events", "-s", "s")
     if not with_reserve:
         (disk.inside / "home/world/reserve").unlink()
     for arguments, expected in [
         (["peek", doc_id, "--lines", "7"], "line 6 served"),
         (["search", "19999", "-s", "s"], "line 19999 served"),
         (["search", "e 42 ", "-s", "s", "--method", "literal"], "line 42 served"),
+        (["sql", "select max(line) + 7 from events", "-s", "s"], "007"),
         (["sessions"], "active"),
         (["status"], "on disk"),
         (["runs"], ""),
