@@ -34,8 +34,9 @@ def least_thinking(spec: ModelSpec) -> int:
 
 
 def fitted(spec: ModelSpec, request: Request) -> Request:
-    """The request as it goes into a batch, where it gets no second attempt."""
-    limit = min(request.max_tokens + spec.thinking_room, most_output(spec, request))
+    """The request as it goes into a batch. That reserves for all calls at once, so only a known thinker gets room."""
+    room = spec.thinking_room if least_thinking(spec) else 0
+    limit = min(request.max_tokens + room, most_output(spec, request))
     return replace(request, max_tokens=limit, effort=spec.effort)
 
 

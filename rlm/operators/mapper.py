@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from rlm.engine.caller import Purpose
 from rlm.engine.context import RunContext
+from rlm.engine.output_limits import GROWTH
 from rlm.models.protocol import ModelError, Reply, Tier
 from rlm.models.spec import ModelSpec
 from rlm.operators.deferring import WAITING, Asked, Deferrer
@@ -113,9 +114,10 @@ class Mapper:
         self._identity = identity_of(task, run.models[tier]) + (b"audit" if audit else b"")
         self.trial = trial or Trial(run.models[tier].name, passed=audit)
         self.packs_sent = 0
-        self._halved = (self.packing.items + 1) // 2
+        self._growth = 1
         self._pack_memo = f"pack of {digest(self._identity.hex())}"
-        self.shrink(run.journal.recall(self._pack_memo) or self.packing.items, remember=False)
+        if items := run.journal.recall(self._pack_memo):
+            self.packing = replace(self.packing, items=min(items, self.packing.items))
         self._only_own = run.spec.fresh or audit
         self._escalates = not audit and run.models[run.tier_above(tier)].name != run.models[tier].name
         if deferrer and deferrer.stop:
@@ -144,10 +146,18 @@ class Mapper:
             history = self.deferrer.history(slot.key)
             slot.outcome, slot.earlier = (Outcome(error=history), []) if isinstance(history, str) else (None, history)
             if slot.earlier and slot.earlier[0].cut_in_pack:
-                # It goes into the next batch in a pack of half the size, and not alone.
+                # It goes into the next batch in a pack again, and not alone.
                 slot.earlier.pop(0)
-                self.shrink(self._halved, remember=False)
+                self._make_room()
         return slot
+
+    def _make_room(self) -> None:
+        """Gives the next batch's packs a higher output limit, and half the items where the model allows too little."""
+        if self._growth == 1:
+            self._growth, spec = GROWTH, self.run.models[self.tier]
+            usual = self.task.request([""] * self.packing.items, spec)[0].max_tokens
+            if 2 * (usual + spec.thinking_room) > spec.max_output_tokens:
+                self.packing = replace(self.packing, items=(self.packing.items + 1) // 2)
 
     def keep(self, found: Iterable[tuple[bytes, Sequence[Any]]]) -> None:
         answers.keep(self.run.corpus.store, self.run.id, found)
@@ -178,7 +188,7 @@ class Mapper:
         if overflowed and len(bad) > 1 and not self.stop:
             if await self._halve(bad):
                 # Only if both halves fitted, since one item that sets the model rambling cuts a pack of any size.
-                self.shrink((len(bad) + 1) // 2, remember=True)
+                self._shrink((len(bad) + 1) // 2)
         else:
             await asyncio.gather(*map(self._retry, bad))
         return not overflowed
@@ -187,12 +197,11 @@ class Mapper:
         middle = (len(slots) + 1) // 2
         return all(await asyncio.gather(self.settle(slots[:middle]), self.settle(slots[middle:])))
 
-    def shrink(self, items: int, *, remember: bool) -> None:
-        """Makes later packs smaller. What is remembered holds after a resume too."""
+    def _shrink(self, items: int) -> None:
+        """Makes later packs smaller, after a resume too."""
         if items < self.packing.items:
             self.packing = replace(self.packing, items=items)
-            if remember:
-                self.run.journal.note(self._pack_memo, items)
+            self.run.journal.note(self._pack_memo, items)
 
     async def _retry(self, slot: Slot) -> None:
         if not slot.retried:
@@ -266,6 +275,8 @@ class Mapper:
         self, slots: list[Slot], tier: Tier, complaint: str, keep: Callable[[Reply, Sequence[str]], None]
     ) -> None:
         request, ids = self.task.request([slot.text for slot in slots], self.run.models[tier], complaint)
+        if self._growth > 1:
+            request = replace(request, max_tokens=request.max_tokens * self._growth)
         if self.packs_sent > 1 and not complaint and size(request.system) >= LEAST_CACHED_BYTES:
             request = replace(request, cache_system=True)
         items = list(zip_longest((slot.key for slot in slots), ids))

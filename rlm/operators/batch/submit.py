@@ -3,12 +3,12 @@
 import asyncio
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 from rlm.engine.context import RunContext
-from rlm.engine.output_limits import fitted
+from rlm.engine.output_limits import fitted, least_thinking
 from rlm.models.batches.queue import NO_SUCH_API, Queue, Undecided
 from rlm.models.protocol import ModelError, Request, Tier
 from rlm.operators.batch.retry import patiently
@@ -45,7 +45,7 @@ class Round:
     async def add(self, agent: str, tier: Tier, request: Request, items: Sequence[tuple[bytes, str | None]]) -> None:
         """`items` are the key of each item that the request asks about, and its id there."""
         run, queue, spec = self._run, self._queues[tier], self._run.models[tier].batched
-        request = fitted(spec, request)
+        asked, request = request.max_tokens, fitted(spec, request)
         async with self._turn:
             size = len(queue.line(custom_id("x" * 32, queue.most_requests), request))
             self.full |= bool(self.calls and self._most_bytes and self.size + size > self._most_bytes)
@@ -56,7 +56,9 @@ class Round:
                 return
             run.caller.check()
             try:
-                outputs = range(request.max_tokens, request.max_tokens + 1)
+                # A cap that cannot hold even one call with all its room to think still lets one go in each round.
+                least = request.max_tokens if self.calls else min(request.max_tokens, asked + least_thinking(spec))
+                outputs = range(least, request.max_tokens + 1)
                 reservation = await run.budget.reserve(spec, input_bound(request), outputs, closing=False)
             except LimitReached as limit:
                 if not self.calls:
@@ -67,6 +69,7 @@ class Round:
                     run.warn(f"{flag} cannot hold every call's worst case at once, so the batches go in turns.")
                 return
             run.budget.settle(reservation, reservation.spend)
+            request = replace(request, max_tokens=reservation.output_tokens)
             draft = self._drafts.get(tier) or self._open(tier)
             line = queue.line(custom_id(draft.name, draft.calls), request)
             entry = Entry(agent, tier, spec, draft.name, draft.calls, (), by_code=False)

@@ -8,8 +8,8 @@ import rlm
 from rlm.models.batches.anthropic import AnthropicQueue
 from rlm.models.batches.openai import OpenAIQueue
 from tests.operators.batch.jobs import TICKETS, TRUTH, asked, bill, job, label, results, slow
-from tests.provider import Provider
-from tests.scripts import mapping
+from tests.provider import Provider, Say
+from tests.scripts import mapping, pack_of
 
 
 @pytest.mark.parametrize("api", ["anthropic", "openai"])
@@ -103,3 +103,15 @@ def test_a_tier_with_no_queue_is_called_directly_and_once(queue, configure):
 def test_batch_and_cluster_are_refused_together(queue):
     with pytest.raises(rlm.RLMError, match="only one"):
         job(cluster="local")
+
+
+def test_a_cut_pack_goes_into_the_next_batch_whole_and_with_more_room(queue):
+    queue.script = lambda seen: Say(label(seen), thinking=80 * len(pack_of(seen)))
+    assert results(job(TICKETS[:100])) == TRUTH[:100]
+    assert [len(batch.requests) for batch in queue.batches.values()] == [4, 4]
+
+
+def test_a_batch_in_which_every_item_failed_is_the_last(queue):
+    queue.script = lambda seen: "No idea"
+    result = job()
+    assert (result.status, len(queue.batches)) == ("failed", 1) and "--no-batch" in result.message
