@@ -14,7 +14,7 @@ _LONG_GAP = 5
 
 
 class Line:
-    __slots__ = ("index", "note", "number", "rank", "stands_for", "text")
+    __slots__ = ("index", "note", "number", "rank", "shown_with", "stands_for", "text")
 
     def __init__(self, index: int, number: int, text: str) -> None:
         self.index = index
@@ -25,6 +25,8 @@ class Line:
         """rlm's own words, shown in brackets under it."""
         self.stands_for: Line | None = None
         """The last of the lines that the note accounts for, so that no gap among them need be marked."""
+        self.shown_with: Line = self
+        """The note is true only if this line is shown too."""
 
 
 def rank_all(lines: Iterable[Line], need: int, order: int) -> None:
@@ -61,6 +63,7 @@ def _masked(text: str, width: int) -> str:
 def _with_gaps(picked: list[Line], texts: dict[int, str]) -> list[str]:
     """A few routine lines go unmarked, as a mark would take more room than they did."""
     rows = []
+    indexes = {line.index for line in picked}
     index, number = -1, 0
     for line in picked:
         if line.number - number > _LONG_GAP:
@@ -68,8 +71,9 @@ def _with_gaps(picked: list[Line], texts: dict[int, str]) -> list[str]:
         elif line.index - index > 1:
             rows.append("…")
         rows.append(texts[line.index])
-        if line.note:
+        last = line
+        if line.note and line.shown_with.index in indexes:
             rows.append(f"[{line.note}]")
-        last = line.stands_for or line
+            last = line.stands_for or line
         index, number = max(index, last.index), max(number, last.number)
     return rows

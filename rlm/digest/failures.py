@@ -139,8 +139,8 @@ class _Ranking:
             rank_all(differing, DETAIL, _AFTER_OTHER_DETAILS + opening.index)
         else:
             opening.note, opening.stands_for = f"differs from {name} only in these lines", body[-1]
-            # The note must not be shown without them.
-            rank_all([opening, *differing], OTHER, opening.index)
+            opening.shown_with = differing[0]
+            rank_all(differing, OTHER, opening.index)
         return True
 
     def _promote(self, opening: Line, own: list[Line], evidence: list[Line]) -> None:

@@ -51,9 +51,8 @@ _LISTED = (
     r"|[A-Za-z]:\\[^:;(\"]*$"
 )
 _CLOCK = r"(?<![\d.])\d\d?:\d\d?:\d\d?(?!\d)"
-_CODE_LINE = (
-    r"[ \t#*'\"}]|/[/*]|<\D|.*[;,{\\]\s*(?:(?:#|//|/\*).*)?$|[\w.\[\]]+ *= |(?:def|class|import|from|const|typedef) "
-)
+_CODE_ENDING = r".*[;,{\\]\s*(?:(?:#|//|/\*).*)?$"
+_CODE_LINE = r"[ \t#*'\"}]|/[/*]|<\D|[\w.\[\]]+ *= |(?:def|class|import|from|const|typedef) |" + _CODE_ENDING
 _LINES = 300
 
 
@@ -214,7 +213,8 @@ def _is_code(sample: _Sample) -> bool:
 
 def _is_trace(sample: _Sample) -> bool:
     """What is neither code nor a known log, but says a few things over and over of different names."""
-    forms = Counter(re.sub(r"""\b\w*\d\w*|'[^']*'|"[^"]*"|\s""", "", line)[:24] for line in sample.lines)
+    plain = (line for line in sample.lines if not re.match(_CODE_ENDING, line))
+    forms = Counter(re.sub(r"""\b\w*\d\w*|'[^']*'|"[^"]*"|\s""", "", line)[:24] for line in plain)
     return len(sample.lines) >= 20 and sum(count for _, count in forms.most_common(8)) > 0.7 * len(sample.lines)
 
 

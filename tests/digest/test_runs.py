@@ -125,3 +125,10 @@ def test_a_command_tells_whether_it_reads_and_whether_it_cuts(command, reads, cu
 def test_a_log_of_measurements_keeps_their_trend():
     text = "".join(f"10:00:00 INFO epoch {n} loss {2 - n / 200:.3f}\n" for n in range(300))
     assert len(re.findall("loss", trim(text, "log", "python train.py", 5000))) == 11
+
+
+def test_a_failure_keeps_its_name_but_not_its_note_when_its_own_lines_do_not_fit():
+    text = "".join(failure(f"case {n}", f"Expected: '{'abc' * 99}{n}'", "Received: 0", "at a.js:1") for n in range(15))
+    shown = summarize([text], "test", 1900)
+    assert all(f"● case {n}\n" in shown for n in range(15))
+    assert shown.count("only in these lines]") == shown.count("only in these lines]\n    Expected") < 13
