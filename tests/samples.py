@@ -1,10 +1,12 @@
-"""Builds a small document of each format, so that no binary file is kept in the project."""
+"""Builds a small document of each format, or gives one that LibreOffice wrote."""
 
+import gzip
 import io
 import json
 import struct
 import zipfile
 from email.message import EmailMessage
+from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
 
 _OFFICE = "http://schemas.openxmlformats.org"
@@ -30,6 +32,11 @@ REPORT = [
 SALES = {"Sales": {1: ["Region", "Units"], 2: ["North", 3.0], 5: ["South, far", 2.5]}, "Costs": {1: ["Rent", 900]}}
 
 
+def made(name):
+    """A file of ingest/files."""
+    return gzip.decompress((Path(__file__).parent / "ingest" / "files" / f"{name}.gz").read_bytes())
+
+
 def zipped(parts):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -47,7 +54,7 @@ def _links(*links):
 
 
 def pdf(pages=REPORT, *, fields=None, locked=False):
-    """Each page is a list of lines, or SCAN. `fields` fills a form on the first page."""
+    """Each page is a list of lines, its own drawing operators, or SCAN. `fields` fills a form on the first page."""
     objects = ["", "", "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>"]
 
     def add(body):
@@ -62,6 +69,8 @@ def pdf(pages=REPORT, *, fields=None, locked=False):
     for lines in pages:
         if lines is SCAN:
             drawing = "612 0 0 792 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 80> EI"
+        elif isinstance(lines, str):
+            drawing = lines
         else:
             drawing = "BT /F 11 Tf 14 TL 72 720 Td " + " ".join(f"({line}) Tj T*" for line in lines) + " ET"
         content = add(f"<</Length {len(drawing)}>>\nstream\n{drawing}\nendstream")
@@ -83,7 +92,8 @@ def _paragraph(text):
     return f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p>"
 
 
-def docx(body=None, prolog=""):
+def docx(body=None, prolog="", **parts):
+    """`parts` gives the content of the styles or the numbering."""
     box = f"<w:txbxContent>{_paragraph('Boxed remark')}</w:txbxContent>"
     rows = [f"<w:tc>{_paragraph(a)}</w:tc><w:tc>{_paragraph(b)}</w:tc>" for a, b in (("Item", "Fee"), ("Berth", "40"))]
     body = body or (
@@ -97,7 +107,10 @@ def docx(body=None, prolog=""):
     return zipped(
         {
             "word/document.xml": f"{prolog}<w:document {_NAMES}><w:body>{body}</w:body></w:document>",
-            "word/_rels/document.xml.rels": _links(("footnotes", "notes.xml"), ("header", "/word/top.xml")),
+            "word/_rels/document.xml.rels": _links(
+                ("footnotes", "notes.xml"), ("header", "/word/top.xml"), *((kind, f"{kind}.xml") for kind in parts)
+            ),
+            **{f"word/{kind}.xml": f"<w:{kind} {_NAMES}>{content}</w:{kind}>" for kind, content in parts.items()},
             "word/notes.xml": f"<w:footnotes {_NAMES}>{note}</w:footnotes>",
             "word/top.xml": f"<w:hdr {_NAMES}>{_paragraph('Draft')}</w:hdr>",
         }
@@ -172,6 +185,31 @@ def xlsx(sheets=SALES, *, merged=(), comments=None):
     )
 
 
+def bills():
+    rows = {
+        1: ["Region", "Amount", "Mass"],
+        2: ["North", (1000, "[$€-2] #,##0.00"), (2.5, '0.0" kg"')],
+        3: ["", (-1000, "[$¥-411]#,##0"), (0.07, "0%")],
+        '4" hidden="1': ["South", (1200000, '#,##0,"K"'), (501, "00000")],
+        6: ["Vendor", "City", "Bills"],
+        7: ["Acme", "Leeds", 3],
+    }
+    book = zipfile.ZipFile(io.BytesIO(xlsx({"Bills": rows}, merged=["A2:A3"], comments={"B2": "Disputed"})))
+    # What LibreOffice needs beyond rlm.
+    parts = {name: book.read(name).decode().replace("<rPh><t>reading</t></rPh>", "") for name in book.namelist()}
+    for name in ("xl/styles.xml", "xl/comments.xml"):
+        parts[name] = parts[name].replace(">", f" {_SHEET_NAMES}>", 1).replace("<xf ", '<xf applyNumberFormat="1" ')
+    parts["xl/comments.xml"] = (
+        parts["xl/comments.xml"]
+        .replace("<comment ", "<commentList><comment ")
+        .replace("</comment>", "</comment></commentList>")
+    )
+    main = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet.main+xml"
+    override = f'<Override PartName="/xl/workbook.xml" ContentType="{main}"/>'
+    types = f'<Types xmlns="{_OFFICE}/package/2006/content-types">{override}</Types>'
+    return zipped({"[Content_Types].xml": types, "_rels/.rels": _links(("officeDocument", "xl/workbook.xml")), **parts})
+
+
 def xls(sheets=SALES):
     def record(kind, body=b""):
         return struct.pack("<HH", kind, len(body)) + body
@@ -210,6 +248,67 @@ def compound(name, stream):
         + directory.ljust(512, b"\0")
         + stream.ljust(4096, b"\0")
     )
+
+
+def storage(tree):
+    """The same container with folders, as nested dicts. Each stream holds at most 4,096 bytes."""
+    entries, small, links = [], bytearray(), []
+
+    def add(name, content):
+        entry = [name, 2, -1, -1, len(small) // 64, 0]
+        entries.append(entry)
+        number = len(entries) - 1
+        if isinstance(content, dict):
+            children = [add(*child) for child in content.items()]
+            entry[1], entry[3] = 1, children[0]
+            for child, following in zip(children, children[1:], strict=False):  # noqa: RUF007
+                entries[child][2] = following
+        else:
+            entry[5] = len(content)
+            small.extend(content + bytes(-len(content) % 64))
+            links.extend([*range(len(links) + 1, len(small) // 64), -2])
+        return number
+
+    def listed(name, kind, following, child, start, size):
+        title = name.encode("utf-16-le")
+        return struct.pack("<64sHBB3i36xiQ", title, len(title) + 2, kind, 1, -1, following, child, start, size)
+
+    add("Root Entry", tree)
+    entries[0][1], entries[0][4:] = 5, (17, len(small))
+    # One sector of links, then eight for the directory, eight for the small streams' links, and their content.
+    count = -(-len(small) // 512)
+    chains = [-3, *range(2, 9), -2, *range(10, 17), -2, *range(18, 17 + count), -2]
+    header = bytes.fromhex("d0cf11e0a1b11ae1") + struct.pack(
+        "<16x5H6x10i", 0x3E, 3, 0xFFFE, 9, 6, 0, 1, 1, 0, 4096, 9, 8, -2, 0, 0
+    )
+    return (
+        header.ljust(512, b"\xff")
+        + struct.pack(f"<{len(chains)}i", *chains).ljust(512, b"\xff")
+        + b"".join(listed(*entry) for entry in entries).ljust(4096, b"\0")
+        + struct.pack(f"<{len(links)}i", *links).ljust(4096, b"\xff")
+        + bytes(small).ljust(512 * count, b"\0")
+    )
+
+
+def msg(body=None):
+    """An Outlook message with a file and another message attached. `body` replaces its plain text."""
+
+    def folder(header, numbers, streams, **folders):
+        fixed = bytes(header) + b"".join(struct.pack("<HH4xQ", 3, *each) for each in numbers.items())
+        texts = {
+            f"__substg1.0_{name}": text.encode("utf-16-le") if isinstance(text, str) else text
+            for name, text in streams.items()
+        }
+        return {"__properties_version1.0": fixed, **texts, **folders}
+
+    inner = folder(24, {0x3FFD: 1250}, {"0037001E": "Złożone".encode("cp1250"), "1000001F": "Inner words"})
+    folders = {
+        "__recip_version1.0_#00000000": folder(8, {0xC15: 2}, {"3001001F": "Al", "39FE001F": "al@example.org"}),
+        "__attach_version1.0_#00000000": folder(8, {}, {"3707001F": "report.pdf", "37010102": pdf()}),
+        "__attach_version1.0_#00000001": folder(8, {}, {"3001001F": "Earlier"}, **{"__substg1.0_3701000D": inner}),
+    }
+    streams = {"0037001F": "Grüße", "0C1A001F": "Zoë", **(body or {"1000001F": "The café is open."})}
+    return storage(folder(32, {0x39: 134170920000000000}, streams, **folders))
 
 
 def ods():

@@ -1,11 +1,10 @@
 import csv
 import io
 import random
-import zipfile
+from functools import partial
 
 import pytest
 
-from rlm.ingest.formats import identify
 from rlm.ingest.formats.extraction import extract
 from rlm.ingest.formats.printed.paragraphs import Paragraphs
 from rlm.ingest.formats.scans import NEEDS_OCR
@@ -14,32 +13,6 @@ from tests import samples
 
 SALES = '# Sheet: Sales\nRegion,Units\nNorth,3\n"South, far",2.5\n# Sheet: Costs\nRent,900\n'
 NOISE = random.Random(0).randbytes(2000)
-
-
-def format_of(name, content):
-    def names():
-        try:
-            return zipfile.ZipFile(io.BytesIO(content)).namelist()
-        except (zipfile.BadZipFile, ValueError, NotImplementedError):
-            raise Skip("unreadable", "a damaged zip file") from None
-
-    return identify(name, content[: 2**16], names)
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(name, content, encoding=None):
-        format = format_of(name, content)
-        if format is None:
-            return None, None
-        (tmp_path / "in").write_bytes(content)
-        found = extract(str(tmp_path / "in"), format, str(tmp_path / "out"), encoding)
-        text = (tmp_path / "out").read_bytes().decode()
-        offsets = [mark[0] for mark in found["marks"]]
-        assert offsets == sorted(set(offsets)) and all(at < len(text) for at in offsets) and "\r" not in text
-        return text, found
-
-    return read
 
 
 def places(text, found):
@@ -64,7 +37,7 @@ def places(text, found):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_content_wins_over_the_name(name, content, format):
+def test_content_wins_over_the_name(format_of, name, content, format):
     assert format_of(name, content) == format
 
 
@@ -269,9 +242,16 @@ def damaged(content, chance):
     return bytes(copy)
 
 
-@pytest.mark.parametrize("format", samples.BUILDERS)
+MADE = {
+    name.partition(".")[2]: partial(samples.made, name)
+    for name in ("contract.doc", "contract.rtf", "contract.odt", "deck.ppt", "deck.odp")
+}
+BUILDERS = {**samples.BUILDERS, **MADE, "msg": samples.msg}
+
+
+@pytest.mark.parametrize("format", BUILDERS)
 def test_damage_raises_only_skip_and_prints_nothing(read, capfd, format):
-    chance, content, refused = random.Random(format), samples.BUILDERS[format](), set()
+    chance, content, refused = random.Random(format), BUILDERS[format](), set()
     for _ in range(60):
         try:
             read(f"a.{format}", damaged(content, chance))
@@ -292,6 +272,15 @@ def test_damage_raises_only_skip_and_prints_nothing(read, capfd, format):
         ("markitdown/test.epub", "# Chapter 2"),
         ("markitdown/test_blog.html", "Large language models"),
         ("markitdown/test_notebook.ipynb", "```python\n"),
+        ("office/simple.doc", "This is my third thought."),
+        ("office/simple.odt", "This is my third thought."),
+        ("office/fake-doc.rtf", "Row 1, Cell 1 | Row 1, Cell 2"),
+        ("office/eng_spa_mult.ppt", "Notes: This is a slide note."),
+        ("office/odf_presentation_01.odp", "R3 | | True | | True | |"),
+        ("office/fake-email-attachment.msg", "Hey this is a fake attachment!"),
+        ("office/fake-email-with-cc-and-bcc.msg", "Bcc: hello@unstructured.io"),
+        ("tables/ca-warn-report.pdf", "07/01/2015 | Leidos | El Segundo | 72 | Layoff Permanent\n"),
+        ("tables/nics-background-checks-2015-11.pdf", "| 2,307 | 11 | 0 | 0 | 0 | | | 13 | 14 |"),
         ("pdf/pdflatex-4-pages.pdf", "printed text will look"),
         ("pdf/pdflatex-forms.pdf", "Check: Off"),
     ],

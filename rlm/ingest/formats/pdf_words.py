@@ -102,15 +102,14 @@ class Words:
             if end - start == 1:
                 words.append(word)
                 continue
-            last = self._letter(end - 1)[0]
-            width = last.right - word.left
-            odd = last.y != word.y or not 0 < width < 1.1 * word.size * len(text) or _MAY_HOLD_SCRIPT.search(text)
+            right, level = self._end(word, end - 1, turns)
+            odd = not level or not 0 < right - word.left < 1.1 * word.size * len(text) or _MAY_HOLD_SCRIPT.search(text)
             if leftwards and not (text.isascii() and text.isalnum()):
                 words += self._letters(start, end)
-            elif turns != SLANTED and (odd or self._strikes(word, last.right, turns)):
+            elif turns != SLANTED and (odd or self._strikes(word, right, turns)):
                 words += self._pieces(start, end, turns)
             else:
-                word.text, word.right = text, last.right
+                word.text, word.right = text, right
                 words.append(word)
         for turns, words in found.items():
             if self.rules[turns][1].lines and turns != SLANTED:
@@ -139,6 +138,15 @@ class Words:
         left, _, right, _ = turned((rect.left, rect.bottom, rect.right, rect.top), turns)
         baseline = 0 if turns == SLANTED else turned((x.value, y.value, x.value, y.value), turns)[1]
         return Word(self.text[at], left, right, baseline, size), turns
+
+    def _end(self, first: Word, at: int, turns: int) -> tuple[float, bool]:
+        """Where a word ends, and whether on the baseline of its first letter, which was the last to be asked about."""
+        bottom = self._rect.bottom
+        raw.FPDFText_GetLooseCharBox(self._layer, at, self._rect)
+        if not turns and self._rect.bottom == bottom:
+            return self._rect.right, True
+        last = self._letter(at)[0]
+        return last.right, last.y == first.y
 
     def _type(self, at: int, extent: float) -> tuple[float, int]:
         """The size and direction of a letter, and so of all whose boxes are exactly as high."""

@@ -41,7 +41,9 @@ class Tables:
         parts = (part for stretch in _stretches(find_lines(phrases), upright) for part in _parts(stretch))
         for lines, columns in parts:
             columns = _mended(columns, lines, upright)
-            if earlier := next((each for each in self._recent if _fit_within(columns, each)), None):
+            # One line of two phrases is a page's heading, more often than a row.
+            recent = self._recent if len(columns) > 2 or sum(map(_has_cells, lines)) > 1 else ()
+            if earlier := next((each for each in recent if _fit_within(columns, each)), None):
                 self._recent.remove(earlier)
                 columns = earlier
             if len(columns) > 2:
@@ -201,11 +203,16 @@ def _is_table(lines: list[Line], columns: list[_Column], upright: Rules) -> bool
     fitting = [
         at for at in several if sum(at in column.lines for column in columns) >= max(2, len(lines[at]) / 2 + 0.5)
     ]
-    if len(columns) < 2 or len(fitting) < max(2, len(several) / 2):
+    if len(columns) < 2 or not fitting:
         return False
     size, y = lines[fitting[0]][0].size, lines[fitting[0]][0].y
-    gutter = max(other.left - one.right for one, other in pairwise(columns))
     ruled = upright.between(columns[0].right - 1, columns[-1].left + 1, y, y + 1)
+    if len(fitting) < max(2, len(several) / 2) and not (ruled and len(several) == 1 < len(lines)):
+        return False
+    prose = sum(len(line) == 1 and line[0].left < columns[0].right for line in lines[: several[-1]])
+    if prose > 2 * len(several):
+        return False
+    gutter = max(other.left - one.right for one, other in pairwise(columns))
     return bool(ruled) or gutter > 1.5 * size or (len(fitting) > 2 and gutter > 0.5 * size)
 
 
@@ -281,7 +288,8 @@ def _merged(group: list[Cells]) -> list[Cells]:
     )
     going_on = any(cell[0].text[0].islower() and " " in cell[0].text for line in group[1:] for cell in line.values())
     full = sum(2 * len(line) > len(row) and min(row) in line and len(line) > 1 for line in group)
-    return group if figures > 1 or (full > 2 and not going_on) else [row]
+    entries = sum(0 in line and any(_FIGURE.fullmatch(line[at][0].text) for at in line if at) for line in group)
+    return group if figures > 1 or entries > 1 or (full > 2 and not going_on) else [row]
 
 
 def _cell_text(phrases: list[Phrase]) -> str:
