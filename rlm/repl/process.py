@@ -12,7 +12,7 @@ from io import FileIO
 from typing import Any, Self
 
 from rlm.errors import SandboxError
-from rlm.repl import launch, libraries, wire
+from rlm.repl import launch, wire
 from rlm.repl.cell import Limits
 from rlm_sandbox.policy import KILL, MAX_MESSAGE_BYTES
 
@@ -75,7 +75,7 @@ class Process:
             raise SandboxError(str(error)) from None
         said = bytearray()
         try:
-            process.send(wire.encode({**setup, "memory_mb": limits.memory_mb, "libraries": libraries.paths()}))
+            process.send(wire.encode({"libraries": {}, **setup, "memory_mb": limits.memory_mb}))
             with contextlib.suppress(TimeoutError, wire.GarbledError):
                 async with asyncio.timeout(_START_SECONDS):
                     while not process.ended:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from rlm.errors import SandboxError
+from rlm.repl import libraries
 from rlm.repl.backends import choose_backend, python_gaps
 from rlm.repl.calls import Calls, HostFunction
 from rlm.repl.cell import Cell, Limits
@@ -29,10 +30,13 @@ class Repl:
         *,
         tools: Sequence[str] = (),
         context: Any = None,
+        with_libraries: bool = True,
     ) -> None:
         self._backend, self._limits = backend, limits
         self._calls = Calls(functions)
         self._setup = {"functions": list(functions), "tools": list(tools), "context": context}
+        if with_libraries and backend != "monty":
+            self._setup["libraries"] = libraries.paths()
         self._mask = Mask()
         self._lock = asyncio.Lock()
         self._process: Worker | None = None

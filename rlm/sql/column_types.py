@@ -7,13 +7,20 @@ from dataclasses import dataclass, field
 
 from rlm.sql.engine import Connection, literal, one_row
 from rlm.sql.spellings import BOOLEAN, COMMA, DATES, POINT, VALUE, Spelling, numbers
-from rlm.sql.staging import STAGE, Column
+from rlm.sql.staging import LINE, STAGE, Column
 
 _SAMPLE = 300
 # Excel and JSON's readers keep 15 digits, so a longer whole number is an id.
 _MOST_DIGITS = 15
 _MOST_EXACT_PLACES = 4
 _MOST_STRUCTURE_CHARS = 4000
+# A sample's shape, the type to try, and the longest value. With three places, the point could mark thousands.
+_CANONICAL = (
+    (r"-?\d+", "BIGINT", _MOST_DIGITS),
+    (r"-?\d+\.(?:\d\d?|\d{4})", "DECIMAL(18, {})", _MOST_DIGITS),
+    (r"\d{4}-\d\d-\d\d", "DATE", 10),
+    (r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "TIMESTAMP", 19),
+)
 _VERSION = re.compile(r"(?:\b|_)(?:version|release)(?:\b|_)", re.IGNORECASE)
 
 
@@ -32,7 +39,10 @@ class _Findings:
     """Several, if they read the values differently."""
     nearest: tuple[int, Spelling] | None = None
     """Of those that do not fit, the one with the fewest odd values."""
-    shows_style: bool = False
+    style: str = ""
+    """The decimal mark, if the column's numbers leave no doubt of it."""
+    canonical: str = ""
+    """The type whose own spelling every value has."""
 
     def read(self, spelling: Spelling) -> str:
         return spelling.sql.replace(VALUE, self.value)
@@ -47,7 +57,7 @@ class _Findings:
 def type_columns(connection: Connection, columns: Sequence[Column], delimiter: str) -> list[Typed]:
     """How to read each staged column. `delimiter` is a hint of the table's decimal mark."""
     found = [_examine(connection, column) for column in columns]
-    shown = {each.fitting[0].style for each in found if each.shows_style}
+    shown = {each.style for each in found if each.style}
     style = shown.pop() if len(shown) == 1 else POINT if not shown and delimiter == "," else None
     return [_typed(connection, each, style, delimiter) for each in found]
 
@@ -58,6 +68,8 @@ def _examine(connection: Connection, column: Column) -> _Findings:
         return found
     rows = connection.execute(f"SELECT {found.value} AS v FROM {STAGE} WHERE v IS NOT NULL LIMIT {_SAMPLE}").fetchall()
     sample = [value for (value,) in rows]
+    if _is_canonical(connection, found, sample):
+        return found
     for spelling in DATES if column.holds == "text" else [*numbers(sample), BOOLEAN, *DATES]:
         if any(not known.style or known.style == spelling.style for known in found.fitting):
             continue
@@ -71,14 +83,30 @@ def _examine(connection: Connection, column: Column) -> _Findings:
         found.fitting.append(spelling)
         if spelling.type == "number":
             marks = f"SELECT 1 FROM {STAGE} WHERE contains({column.key}, '.') OR contains({column.key}, ',') LIMIT 1"
-            found.shows_style = len(found.fitting) == 1 and bool(connection.execute(marks).fetchall())
-            if not found.shows_style or column.holds == "numbers":
+            found.style = spelling.style if len(found.fitting) == 1 and connection.execute(marks).fetchall() else ""
+            if not found.style or column.holds == "numbers":
                 break
     return found
 
 
+def _is_canonical(connection: Connection, found: _Findings, sample: list[str]) -> bool:
+    """The quick test, which most columns pass: every value survives a cast to a type and back."""
+    if not sample or _VERSION.search(found.column.name):
+        return False
+    for shape, kind, longest in _CANONICAL[2:] if found.column.holds == "text" else _CANONICAL:
+        if all(re.fullmatch(shape, value) for value in sample):
+            key = found.column.key
+            kind = kind.format(len(sample[0].partition(".")[2]))
+            odd = f"strlen({key}) > {longest} OR try_cast({key} AS {kind})::VARCHAR IS DISTINCT FROM {key}"
+            if not connection.execute(f"SELECT 1 FROM {STAGE} WHERE {odd} LIMIT 1").fetchall():
+                found.canonical, found.style = kind, POINT if kind.startswith("DECIMAL") else ""
+    return bool(found.canonical)
+
+
 def _typed(connection: Connection, found: _Findings, style: str | None, delimiter: str) -> Typed:
     column, fitting = found.column, found.fitting
+    if found.canonical:
+        return Typed(f"{column.key}::{found.canonical}")
     if column.declared:
         through = "::JSON" if column.holds == "nested" else ""
         return Typed(f"{column.key}{through}::{connection.sqltype(column.declared)}")
@@ -156,7 +184,9 @@ def _odd_value(connection: Connection, found: _Findings) -> str:
     if found.nearest is None:
         return ""
     count, spelling = found.nearest
-    line, value = one_row(connection, f"SELECT line, {found.value} FROM {STAGE} WHERE {found.is_odd(spelling)} LIMIT 1")
+    line, value = one_row(
+        connection, f"SELECT {LINE}, {found.value} FROM {STAGE} WHERE {found.is_odd(spelling)} LIMIT 1"
+    )
     if re.fullmatch("[0-9]+", value) and spelling.type == "number":
         # A leading zero, as codes have.
         return ""

@@ -9,6 +9,8 @@ import duckdb
 Connection = duckdb.DuckDBPyConnection
 
 MOST_THREADS = 8
+PARQUET = "FORMAT parquet, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 4096"
+"""How the cache is written: quickly."""
 
 
 def connect(scratch: str, memory_mb: int, threads: int | None = None) -> Connection:
@@ -47,10 +49,10 @@ def read_parquet(paths: Iterable[str]) -> str:
     return f"read_parquet({literals(paths)}, union_by_name = true, hive_partitioning = false)"
 
 
-def read_csv(path: str, columns: dict[str, str], delimiter: str, options: str) -> str:
-    """Nothing is guessed. A line may be as long as the file."""
+def read_csv(path: str, columns: dict[str, str], delimiter: str, options: str, longest: int) -> str:
+    """Nothing is guessed. No line has more bytes than `longest`."""
     typed = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in columns.items())
-    longest = min(os.path.getsize(path) + 1024, 2**26 + 1024)
+    longest += 1024
     return (
         f"read_csv({literal(path)}, columns = {{{typed}}}, delim = {literal(delimiter)}, header = false, "
         f"auto_detect = false, new_line = '\\n', hive_partitioning = false, max_line_size = {longest}, "

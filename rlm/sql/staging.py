@@ -23,8 +23,12 @@ from rlm.sql.engine import Connection, literal, one_row, read_csv
 from rlm.store.text import StoredText
 
 STAGE = "stage"
+LINE = "rowid + ahead"
+"""A staged row's line. Numbering the rows as they are read would keep DuckDB to one thread."""
 
-BLOCK_CHARS = 4 * 2**20
+_LEAST_BLOCK_CHARS = 2**19
+_MOST_BLOCK_CHARS = 2**25
+_BATCH_CHARS = 2**22
 _MOST_COLUMNS = 5000
 _QUOTES = "quote = '\"', escape = '\"', strict_mode = true"
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -48,13 +52,14 @@ class Column:
 
 
 class Stage:
-    """Fills the table `STAGE`, which has `line` and a column of text for each of `columns`."""
+    """Fills the table `STAGE`, which has a column of text for each of `columns`."""
 
     def __init__(self, connection: Connection, text: StoredText, folder: str, reached: Callable[[int], None]) -> None:
         self._connection, self._text, self._reached = connection, text, reached
         self._path = os.path.join(folder, "block")
+        self.count = 0
         self._columns: dict[str, Column] = {}
-        connection.execute(f"CREATE TABLE {STAGE} (line BIGINT)")
+        connection.execute(f"CREATE TABLE {STAGE} (ahead BIGINT)")
 
     @property
     def columns(self) -> list[Column]:
@@ -81,31 +86,33 @@ class Stage:
 
     def _add_delimited(self, table: DelimitedTable, stop: int) -> None:
         delimiter, at = table.layout.delimiter, table.layout.start
-        odd = _odd_line(table)
+        odd, size = _odd_line(table), _LEAST_BLOCK_CHARS
         while at < stop:
-            block = self._text.read(at, min(at + BLOCK_CHARS, stop))
+            block = self._text.read(at, min(at + size, stop))
             block = block[: block.rfind("\n") + 1]
             plain = block and not odd.search("\n" + block) and _has_plain_quotes(block, delimiter)
             if plain and self._add_block(block, self._text.line_at(at), delimiter, len(table.columns)):
-                at += len(block)
+                at, size = at + len(block), min(2 * size, _MOST_BLOCK_CHARS)
                 self._reached(at)
+            elif size > _LEAST_BLOCK_CHARS:
+                size = _LEAST_BLOCK_CHARS
             else:
-                at = self._add_rows(table, at, at + max(1, len(block)))
+                at = self._add_rows(table, at, min(stop, at + size))
 
     def _add_block(self, block: str, line: int, delimiter: str, width: int) -> bool:
         """False, with nothing added, unless each line is one whole row."""
         keys = [column.key for column in self.columns[:width]]
-        source = read_csv(self._write(block), dict.fromkeys(keys, "VARCHAR"), delimiter, _QUOTES)
+        source = read_csv(self._write(block), dict.fromkeys(keys, "VARCHAR"), delimiter, _QUOTES, _BATCH_CHARS)
         self._connection.execute("BEGIN")
         try:
             (added,) = one_row(
-                self._connection,
-                f"INSERT INTO {STAGE} BY NAME SELECT {line - 1} + row_number() OVER () AS line, * FROM {source}",
+                self._connection, f"INSERT INTO {STAGE} BY NAME SELECT {line - self.count} AS ahead, * FROM {source}"
             )
         except duckdb.InvalidInputException:
             added = None
         whole: bool = added == block.count("\n")
         self._connection.execute("COMMIT" if whole else "ROLLBACK")
+        self.count += added if whole else 0
         return whole
 
     def _add_declared(self, table: DeclaredTable, stop: int) -> None:
@@ -120,12 +127,17 @@ class Stage:
         at = table.start
         while at < stop:
             line = self._text.line_at(at)
-            end = min(table.end, self._text.line_start(self._text.line_at(min(at + BLOCK_CHARS, stop) - 1) + 1))
+            end = min(table.end, self._text.line_start(self._text.line_at(min(at + _MOST_BLOCK_CHARS, stop) - 1) + 1))
             path = self._write(self._text.read(at, end))
-            source = read_csv(path, dict.fromkeys(keys, "VARCHAR"), ",", f"{_QUOTES}, allow_quoted_nulls = false")
-            self._connection.execute(
-                f"INSERT INTO {STAGE} SELECT {line - 1} + row_number() OVER (), {cells} FROM {source}"
+            source = read_csv(
+                path,
+                dict.fromkeys(keys, "VARCHAR"),
+                ",",
+                f"{_QUOTES}, allow_quoted_nulls = false",
+                os.path.getsize(path),
             )
+            insert = f"INSERT INTO {STAGE} SELECT {line - self.count}, {cells} FROM {source}"
+            self.count += one_row(self._connection, insert)[0]
             self._reached(at := end)
 
     def _add_rows(self, table: Table, start: int, stop: int) -> int:
@@ -136,7 +148,7 @@ class Stage:
             if row.start >= stop:
                 following = row.start
                 break
-            if batch and row.start - batch[0].start > BLOCK_CHARS:
+            if batch and row.start - batch[0].start > _BATCH_CHARS:
                 self._insert(table, batch)
                 batch = []
             batch.append(row)
@@ -145,9 +157,9 @@ class Stage:
         return following
 
     def _insert(self, table: Table, rows: list[Row]) -> None:
-        cells: dict[str, list[Any]] = {
-            "line": self._lines(rows) if isinstance(table, Sheet) else [r.line for r in rows]
-        }
+        lines = self._lines(rows) if isinstance(table, Sheet) else [row.line for row in rows]
+        cells: dict[str, list[Any]] = {"ahead": [line - number for number, line in enumerate(lines, self.count)]}
+        self.count += len(rows)
         for name in {name: None for row in rows for name in row.values}:
             column, values = self._column(name), [row.values.get(name) for row in rows]
             if isinstance(table, JsonTable):
@@ -186,7 +198,8 @@ def _odd_line(table: DelimitedTable) -> re.Pattern[str]:
     first = r"\s+".join(map(re.escape, table.columns[0].split()))
     padding = rf'(?:(?!{delimiter})[^\S\n]|["\ufeff])*+'
     blank = rf'(?:[^\S\n]|["{delimiter}])*+\n'
-    return re.compile(rf"\n(?:{blank}|{padding}{first}{padding}{delimiter})", re.IGNORECASE)
+    opening = rf'(?=[\s"\ufeff{delimiter}{re.escape(table.columns[0][0])}])'
+    return re.compile(rf"\n{opening}(?:{blank}|{padding}{first}{padding}{delimiter})", re.IGNORECASE)
 
 
 def _has_plain_quotes(block: str, delimiter: str) -> bool:

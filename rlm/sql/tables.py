@@ -12,9 +12,9 @@ from rlm.ingest.tables.delimited import DelimitedTable
 from rlm.sql import cache
 from rlm.sql.catalog import TableSource
 from rlm.sql.column_types import type_columns
-from rlm.sql.engine import connect, identifier, literal, one_row, read_parquet
+from rlm.sql.engine import PARQUET, connect, identifier, literal, read_parquet
 from rlm.sql.runner import Job
-from rlm.sql.staging import STAGE, Stage
+from rlm.sql.staging import LINE, STAGE, Stage
 from rlm.sql.view import View
 from rlm.store.database import Store
 
@@ -84,12 +84,12 @@ def _build(store: Store, source: TableSource, folder: str, job: Job, sample: boo
                     raise UsageError(f"{document.source} has no columns, as it holds no rows.")
                 delimiter = table.layout.delimiter if isinstance(table, DelimitedTable) else ","
                 typed = list(zip(stage.columns, type_columns(connection, stage.columns, delimiter), strict=True))
-                query = f"SELECT {', '.join(f'{how.sql} AS {column.key}' for column, how in typed)}, line FROM {STAGE}"
+                values = ", ".join(f"{how.sql} AS {column.key}" for column, how in typed)
+                query = f"SELECT {values}, {LINE} AS line FROM {STAGE}"
                 types = [kind for _, kind, *_ in connection.execute(f"DESCRIBE {query}").fetchall()]
-                (rows,) = one_row(connection, f"SELECT count(*) FROM {STAGE}")
-                group = min(_MOST_GROUP_ROWS, max(_VECTOR_ROWS, _GROUP_BYTES * rows // document.size))
+                group = min(_MOST_GROUP_ROWS, max(_VECTOR_ROWS, _GROUP_BYTES * stage.count // document.size))
                 path = literal(os.path.join(built, _FILE))
-                connection.execute(f"COPY ({query}) TO {path} (FORMAT parquet, ROW_GROUP_SIZE {group})")
+                connection.execute(f"COPY ({query}) TO {path} ({PARQUET}, ROW_GROUP_SIZE {group})")
         except duckdb.Error as error:
             reason = str(error).partition("\n")[0][:300]
             raise UsageError(f"{document.source} could not be made a table: {reason}") from error

@@ -80,8 +80,6 @@ class Corpus:
         self.session_id = session_id
         self.seqs = seqs
         self.progress = progress
-        self.full_sources = False
-        """Set before any use for a run of the first edition, whose code saw whole paths."""
         self.first_edition = False
         """Set before any use for such a run too, which found its tables' headers by older rules."""
         self._ranked = RankedSearch(store, session_id, seqs)
@@ -102,8 +100,6 @@ class Corpus:
     @cached_property
     def root(self) -> str:
         """The folder that holds every file of the corpus, with its separator, or nothing."""
-        if self.full_sources:
-            return ""
         sources = {document.source for document in self.documents}
         folders = {os.path.dirname(source.partition("!/")[0]) for source in sources if os.path.isabs(source)}
         try:
@@ -114,7 +110,7 @@ class Corpus:
         return "" if len({source.removeprefix(root) for source in sources}) < len(sources) else root
 
     def name_of(self, document: Document) -> str:
-        """The one spelling of a source that a model sees: from `root`, so the same wherever the files lie."""
+        """A source as prompts and SQL spell it: from `root`, so the same wherever the files lie."""
         return document.source.removeprefix(self.root)
 
     @cached_property

@@ -88,7 +88,7 @@ def test_a_rows_place_does_not_make_it_distinct(ask):
 
 
 def test_the_quick_reader_gives_the_rows_that_a_map_sees(ask, session, monkeypatch):
-    monkeypatch.setattr(staging, "BLOCK_CHARS", 120)
+    monkeypatch.setattr(staging, "_LEAST_BLOCK_CHARS", 60)
     odd = ["", ",,", " , ,", "name,b,c", '"NAME",b,c', "x,y", "x,y,z,w", "x,y,z,", 'x,"two\nlines",z', 'x, "y",z', '""']
     odd += [
         'x,"y" ,z',

@@ -1,19 +1,20 @@
 """The loop of the root and of its children: ask the model, run its code, show it the output."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rlm.engine.caller import BYTES_PER_TOKEN, Purpose
 from rlm.engine.context import ROOT, RunContext
 from rlm.engine.output_limits import least_thinking
 from rlm.models.protocol import ModelError, Reply, Request, Tier
+from rlm.plans.repl import first_edition, spending
 from rlm.plans.repl.functions import AgentFunctions
 from rlm.plans.repl.history import Exchange, History, conversation
 from rlm.plans.repl.overview import overview
 from rlm.plans.repl.replies import Parsed, parse
 from rlm.plans.repl.review import Review
-from rlm.repl import Cell, Limits, Repl, python_gaps
+from rlm.repl import Cell, Limits, Repl, python_gaps, python_libraries
 from rlm.runs.budget import LimitReached, Stopped, input_bound, worst
 from rlm.runs.events import AnswerHeld, CellBegan, CellEnded, TurnBegan
 from rlm.runs.excerpts import as_text, head_and_tail
@@ -71,7 +72,14 @@ class Agent:
         self._history = History(self._spec, self._run.prompts, system, task)
         self.review.evidence.saw(task)
         tools = list(self._run.spec.tools)
-        async with Repl(self._run.sandbox, functions, limits, tools=tools, context=self._context) as self._repl:
+        async with Repl(
+            self._run.sandbox,
+            functions,
+            limits,
+            tools=tools,
+            context=self._context,
+            with_libraries=self._run.spec.edition > 1,
+        ) as self._repl:
             try:
                 return await self._loop()
             except (Stopped, ModelError):
@@ -91,7 +99,8 @@ class Agent:
                 if step.final and await self._stands(number, reply, step):
                     return step.answer
                 self._check_progress(step, reply)
-                feedback = f"{run.prompts.render('feedback', step=step)}\n\n{step.objection}".strip()
+                spent = await spending.spent(run, self._name) if self._is_root else ""
+                feedback = "\n\n".join(filter(None, [run.prompts.render("feedback", step=step), step.objection, spent]))
                 self._history.add(Exchange(number, reply.text.strip() or "(no reply)", feedback, reply.thought))
                 if run.limit and self._is_root:
                     raise run.limit
@@ -119,10 +128,13 @@ class Agent:
         step = Step(parse(reply))
         self._run.journal.doing(self._name, number, code=True)
         self.review.begin_reply(step.parsed.cells)
+        recorded = first_edition.recorded_errors(self._run, self._name, number, reply)
         for code in step.parsed.cells:
             self._run.reporter.emit(CellBegan(self._name, code))
             self._run.journal.turn(self._name, number, reply.text, [*step.cells, _record(code, "", None)])
             cell = await (self._repl.run(code) if closing else self._run_in_time(code))
+            if cell.failed and code in recorded:
+                cell = replace(cell, output=recorded[code])
             self._run.reporter.emit(CellEnded(self._name, cell.output, cell.failed))
             step.cells.append(_record(code, cell.output, cell.failed))
             self._history.variables = cell.variables
@@ -214,6 +226,7 @@ class Agent:
             prompt_chars=min(200_000, run.models["subcall"].context_window * 2),
             tools=list(run.spec.tools.values()),
             gaps=python_gaps(run.sandbox),
+            libraries=python_libraries(run.sandbox),
         )
         task = run.prompts.render(
             "task",
@@ -224,6 +237,7 @@ class Agent:
             schema=self._schema,
             earlier=run.spec.earlier if self._is_root else [],
             max_turns=run.budget.limits.max_turns,
+            budget=spending.terms(run) if self._is_root else "",
         )
         return system, task
 

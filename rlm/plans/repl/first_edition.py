@@ -1,11 +1,16 @@
-"""How release 0.1.0 read logs. A run that it began must print the same on resume, or it would pay again."""
+"""The REPL as release 0.1.0 had it. A run that it began must print the same on resume, or it would pay again."""
 
 import functools
 import re
 from collections.abc import Iterator
+from typing import Any
 
+from rlm.engine.context import RunContext
 from rlm.ingest.logs import may_be_log, named_like_log
-from rlm.repl import host_function
+from rlm.models.protocol import Reply
+from rlm.repl import Count, host_function
+from rlm.runs.journal import Replayed
+from rlm.store import runs
 from rlm.store.text import StoredText
 from rlm.world.functions import CorpusFunctions
 
@@ -42,7 +47,26 @@ _FORMATS = (
 _WEAK_FORMATS = (rf"({_EPOCH})[\s:,|]", rf"{_LEAD}({_CLOCK})", rf".{{1,80}}?(?<!\d)({_ISO})")
 
 
+def recorded_errors(run: RunContext, agent: str, turn: int, reply: Reply) -> dict[str, str]:
+    """What each cell of a replayed turn printed when it failed, by its code. Errors are worded differently now."""
+    stored = run.spec.edition < 2 and isinstance(reply, Replayed) and runs.turn(run.corpus.store, run.id, agent, turn)
+    return {cell["code"]: cell["output"] for cell in stored[1] if cell["failed"]} if stored else {}
+
+
 class FirstEditionReading(CorpusFunctions):
+    @host_function()
+    def grep(  # type: ignore[override]
+        self,
+        pattern: str,
+        limit: Count = 100,
+        offset: Count = 0,
+        path: str | None = None,
+        ignore_case: bool = False,
+        count_by: Count | str | None = None,
+    ) -> Any:
+        """A call that asked for `context` failed then, and must fail now."""
+        return super().grep(pattern, limit, offset, path, ignore_case, count_by)
+
     @host_function()
     def times(self, doc_id: str) -> tuple[str, str | None] | None:
         return _time_range(self._text(doc_id))

@@ -15,6 +15,9 @@ from rlm.sql.logs.formats import FORMATS, INNER_LEVEL, PLAIN, TRACE, Format, any
 from rlm.sql.logs.records import Columns
 from rlm.sql.logs.stamps import Order
 
+SEPARATORS = ("\x1d", "\x1e", "\x1f")
+"""Control characters that no entry holds."""
+
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _UNLIKE_TRACE = re.compile(rf"\n(?!{TRACE})", re.MULTILINE)
 _STARTS_TRACE = re.compile(
@@ -57,6 +60,8 @@ def cleaned(text: str) -> str:
         text = _COLOURS.sub("", text)
     for mark in "\0\r\ufeff":
         text = text.replace(mark, "")
+    for mark in SEPARATORS:
+        text = text.replace(mark, "\ufffd")
     return text
 
 
@@ -75,16 +80,17 @@ def _parse(text: str, numbers: Sequence[int], dialect: Dialect) -> Entries:
     strays = [(0, lead[1:])]
     starts: Sequence[int] = range(lead.count("\n"), text.count("\n") + 1)
     if len(starts) != len(bodies):
-        heights = [body.count("\n") + main.height for body in bodies]
+        breaks = list(map(str.count, bodies, itertools.repeat("\n")))
+        heights = map(main.height.__add__, breaks)
         starts = list(itertools.accumulate(heights, initial=starts[0] if starts else 0))[:-1]
-        for at in [at for at, height in enumerate(heights) if height > main.height]:
+        for at in itertools.compress(itertools.count(), breaks):
             if found := _next_entry(main).search(bodies[at]):
                 kept, stray = bodies[at][: found.start()], bodies[at][found.start() + 1 :]
                 strays.append((starts[at] + main.height + kept.count("\n"), stray))
                 bodies[at] = kept
             bodies[at] = bodies[at].rstrip("\n")
     columns = {name: _filled(parts[number - 1 :: step]) for name, number in main.regex.groupindex.items()}
-    lines = numbers[starts.start : starts.stop] if isinstance(starts, range) else [numbers[at] for at in starts]
+    lines = numbers[starts.start : starts.stop] if isinstance(starts, range) else list(map(numbers.__getitem__, starts))
     batches = {main: Entries(lines, columns | {"message": bodies})} if bodies else {}
     others = _read_strays(strays, numbers, main)
     return _joined([_read(format, batch, dialect) for format, batch in [*batches.items(), *others.items()]])
@@ -96,7 +102,7 @@ def _next_entry(format: Format) -> re.Pattern[str]:
 
 def _filled(values: list[str]) -> list[str]:
     """A group that took no part in a match gives None."""
-    return [value or "" for value in values] if None in values else values
+    return values if all(values) else [value or "" for value in values] if any(values) else [""] * len(values)
 
 
 def _read_strays(strays: list[tuple[int, str]], numbers: Sequence[int], main: Format) -> dict[Format, Entries]:

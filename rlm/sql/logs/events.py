@@ -57,6 +57,7 @@ def events_view(logs: Sequence[Built]) -> View:
     ends = _year_ends(logs)
     setup, pattern = _merged_pattern(logs)
     named = f"regexp_extract(message, {literal(_COMPONENT)}, ['a', 'b', 'c'])"
+    stored = "nullif(trim(component, E' \\t|-:[]'), '')"
     columns = {
         "source": source,
         "line": "line",
@@ -64,7 +65,7 @@ def events_view(logs: Sequence[Built]) -> View:
         "level": "level",
         "message": "message",
         "pattern": pattern,
-        "component": f"coalesce(component, nullif(concat(({named}).a, ({named}).b, ({named}).c), ''))",
+        "component": f"coalesce({stored}, nullif(concat(({named}).a, ({named}).b, ({named}).c), ''))",
     }
     fields = Counter(name for log in logs for part in log.parts for name in part["fields"])
     kept = {name for name, _ in fields.most_common(_MOST_FIELDS)}

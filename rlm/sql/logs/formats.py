@@ -21,13 +21,15 @@ _WORDS = (
 _CAPITALS = rf"(?:{_WORDS}|CONFIG|SUCCESS|FAILURE|INF|WRN|DBG|FTL|VRB|TRC|(?:LOG|DETAIL|HINT|STATEMENT|CONTEXT)(?=:  ))"
 _ANY_CASE = rf"(?i:{_WORDS}|note|system(?=\]))"
 # In small letters a level is also a word of prose, so it counts only where something sets it apart.
-_SET_APART = rf"(?:(?<=[\[<|(:]){_ANY_CASE}(?= *[]>|)])|{_ANY_CASE}(?=:|\t|  |,\d| \[| \|| - ))"
+_SET_APART = (
+    rf"(?=[a-zA-Z]{{3,11}}+[^\w=-])(?:(?<=[\[<|(:]){_ANY_CASE}(?= *[]>|)])|{_ANY_CASE}(?=:|\t|  |,\d| \[| \|| - ))"
+)
 _LEVEL = rf"(?P<level>{_CAPITALS}|{_SET_APART})(?![\w=]|[.-]\w|/(?![A-Z][a-z]))"
 _GAP = r"[ \t|,\]-]*+"
-_BEFORE_LEVEL = (
-    r"(?P<component>(?:(?:\[[^]\n]{0,120}\](?::[ ])?|[^\s|]{1,200}+)[ \t|-]*+){0,4}?)(?:[\[<(](?:\w*:)?|[a-z_]+\.)?"
-)
-_AFTER_LEVEL = r" *+[]>)/]?[:,]?[ \t|]*+(?:-+ (?:: )?)?"
+_WORD = r"(?:\[[^]\n]{0,120}\](?:: |)|[^\s|]{1,200}+)[ \t|-]*+"
+# Up to four words, fewest first. Python runs these branches far faster than a lazy repeat.
+_BEFORE_LEVEL = rf"(?P<component>|{_WORD}(?:|{_WORD}(?:|{_WORD}(?:|{_WORD}))))(?:|[\[<(](?:\w*+:|)|[a-z_]++\.)"
+_AFTER_LEVEL = r" *+[]>)/]?[:,]?[ \t|]*+(?:-+ (?:: |)|)"
 _LEVELLED = rf"(?:{_GAP}|: ){_BEFORE_LEVEL}{_LEVEL}{_AFTER_LEVEL}"
 _UNLEVELLED = rf"\]?:?[ \t|,]*+(?:- )?(?:[\[<]?{_LEVEL}{_AFTER_LEVEL})?"
 _LEADING_LEVEL = rf"(?:(?=[\[<]?{_LEVEL})|)"

@@ -1,12 +1,13 @@
 """Writes the entries of one stretch of a log as a Parquet file. A large log's parts are written in child processes."""
 
 import functools
+import gc
 import os
 import re
 from typing import Any
 
-from rlm.sql.engine import Connection, connect, identifier, literal, read_csv
-from rlm.sql.logs.entries import Dialect, parse
+from rlm.sql.engine import PARQUET, Connection, connect, identifier, literal, read_csv
+from rlm.sql.logs.entries import SEPARATORS, Dialect, parse
 from rlm.sql.logs.patterns import bounded, patterns_of
 from rlm.sql.logs.stamps import NO_YEAR, Order, epoch_second, zones_of
 from rlm.store import files
@@ -14,8 +15,8 @@ from rlm.store.extents import Extent
 
 _MEMORY_MB = 1024
 # The columns reach DuckDB with these between them, which is far quicker than quoting.
-_BREAK, _ROW, _CELL = "\x1d", "\x1e", "\x1f"
-_SEPARATORS = re.compile(r"[\x1d-\x1f]")
+_BREAK, _ROW, _CELL = SEPARATORS
+_LINES = bytes.maketrans(f"\n{_ROW}\r".encode(), f"{_BREAK}\n ".encode())
 _PUNCTUATION = str.maketrans("", "", ".,:")
 _INTEGER = re.compile(r"|0|-?[1-9][0-9]{0,14}")
 _FRACTION = re.compile(r"|-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+(?:e-[0-9]+)?)?")
@@ -31,8 +32,13 @@ def _connection(scratch: str) -> Connection:
 
 def write_in_worker(source: str | list[Any], start: int, end: int, line: int, dialect: list[Any], path: str) -> Any:
     """`source` is the text itself, or an extent to read it from."""
+    # Nothing here makes cycles, and looking for them among so many objects is slow.
+    gc.disable()
     text = source if isinstance(source, str) else Extent(*source).read(start, end).decode(errors="replace")
-    return write_part(_connection(""), text, line, Dialect(*dialect), path)
+    try:
+        return write_part(_connection(""), text, line, Dialect(*dialect), path)
+    finally:
+        gc.enable()
 
 
 def write_part(connection: Connection, text: str, line: int, dialect: Dialect, path: str) -> dict[str, Any]:
@@ -41,23 +47,27 @@ def write_part(connection: Connection, text: str, line: int, dialect: Dialect, p
     given = {name: values for name, values in entries.columns.items() if any(values)}
     patterns, counts = bounded(patterns_of(entries.columns["message"], given.pop("gist", None)))
     minutes, seconds, afters = (given.pop(name, []) for name in ("minute", "second", "after"))
-    columns = {"line": list(map(str, entries.lines)), **given, "pattern": patterns}
-    types = {name: "VARCHAR" if name in _ALWAYS else _type_of(values) for name, values in given.items()}
+    columns = {**given, "pattern": patterns}
+    kinds = {name: "VARCHAR" if name in _ALWAYS else _type_of(values) for name, values in columns.items()}
     values = {"line": "line", "time": "NULL::TIMESTAMP"} | dict.fromkeys(_ALWAYS, "NULL::VARCHAR")
+    values |= {name: identifier(name) for name in columns}
+    if isinstance(entries.lines, range) and len(columns) > 1:
+        values["line"] = f"{entries.lines.start - 1} + row_number() OVER ()"
+    else:
+        columns["line"], kinds["line"] = list(map(str, entries.lines)), "BIGINT"
     times: set[int] = set()
     if minutes:
         columns["minute"], times = _epoch_seconds(minutes, afters, dialect.order)
-        columns["second"] = "\n".join(seconds).translate(_PUNCTUATION).split("\n")
-        values["time"] = "make_timestamp(minute * 1000000 + rpad(second, 8, '0')::BIGINT)"
-    rows, has_breaks = _delimited(columns)
-    for name, kind in (types | {"pattern": "VARCHAR"}).items():
-        restores = has_breaks and kind == "VARCHAR" and name not in ("level", "pattern")
-        values[name] = f"replace({identifier(name)}, chr({ord(_BREAK)}), chr(10))" if restores else identifier(name)
-    if "component" in given:
-        values["component"] = f"nullif(trim({values['component']}, ' \t|-:[]'), '')"
+        # As a fraction of a hundred, ":01,25" is 0.0125, however many digits it has.
+        columns["second"] = ("0." + "\n".join(seconds).translate(_PUNCTUATION).replace("\n", "\n0.")).split("\n")
+        kinds |= {"minute": "BIGINT", "second": "DOUBLE"}
+        values["time"] = "make_timestamp(minute * 1000000 + floor(second * 1e8 + 1e-4)::BIGINT)"
+    rows = _ROW.join(map(_CELL.join, zip(*columns.values(), strict=True))).encode(errors="replace")
+    if b"\n" in rows:
+        texts = [name for name in given if kinds[name] == "VARCHAR" and name != "level"]
+        values |= {name: f"replace({values[name]}, chr({ord(_BREAK)}), chr(10))" for name in texts}
     values["message"] = f"coalesce({values['message']}, '')"
-    kinds = {name: types.get(name, "BIGINT" if name in ("line", "minute") else "VARCHAR") for name in columns}
-    _copy(connection, rows, kinds, values, path)
+    _copy(connection, rows.translate(_LINES), kinds, values, path)
     zones = zones_of(minutes, afters)
     return {
         "entries": len(entries.lines),
@@ -90,25 +100,14 @@ def _type_of(values: list[str]) -> str:
     return "DOUBLE" if all(map(_FRACTION.fullmatch, distinct)) else "VARCHAR"
 
 
-def _delimited(columns: dict[str, list[str]]) -> tuple[bytes, bool]:
-    """The rows, and whether any cell has a line break."""
-    count = len(columns["line"])
-    rows = _ROW.join(map(_CELL.join, zip(*columns.values(), strict=True))).encode(errors="replace")
-    marks = len(rows) - len(rows.translate(None, (_BREAK + _ROW + _CELL).encode()))
-    if count and marks != count * len(columns) - 1:
-        return _delimited({name: [_SEPARATORS.sub("\ufffd", v) for v in values] for name, values in columns.items()})
-    swap = bytes.maketrans(f"\n{_ROW}\r".encode(), f"{_BREAK}\n ".encode())
-    return rows.translate(swap), b"\n" in rows
-
-
 def _copy(connection: Connection, rows: bytes, kinds: dict[str, str], values: dict[str, str], path: str) -> None:
     staged = path + ".rows"
     try:
         with open(staged, "wb") as file:
             file.write(rows)
-        source = read_csv(staged, kinds, _CELL, "quote = '', escape = ''")
+        source = read_csv(staged, kinds, _CELL, "quote = '', escape = ''", len(rows))
         listed = ", ".join(f"{value} AS {identifier(name)}" for name, value in values.items())
-        connection.execute(f"COPY (SELECT {listed} FROM {source}) TO {literal(path)} (FORMAT parquet)")
+        connection.execute(f"COPY (SELECT {listed} FROM {source}) TO {literal(path)} ({PARQUET})")
     finally:
         if os.path.exists(staged):
             files.remove(staged)

@@ -15,6 +15,7 @@ _HEX = re.compile(rb"[0a-f]{8,}(?:-[0a-f]{4,})*")
 _EXCEPTION = re.compile(r"\n(?:Caused by: )?((?:[\w$]+\.)*\w*(?:Exception|Error|Throwable))\b")
 # A thread's name says nothing of what happened.
 _THREAD = re.compile(r"^(?:0+ --- )?\[(?:[^\n]{0,150}?\] (?=- |\w+\.\w[\w.$]* *[:-] )|[^]\n]*[-_ #]0+\] )(?:- )?", re.M)
+_LIST = re.compile(r"\*(?:,? \*)+")
 _QUERY_STRING = re.compile(r'\?[\w%.-]+=[^\s"]*')
 
 _known: dict[bytes, str] = {}
@@ -29,15 +30,25 @@ def patterns_of(messages: list[str], gists: list[str] | None = None) -> list[str
     text = "\n".join(lines)
     if text.count("\n") >= len(lines) or max(map(len, lines)) > _LINE_CHARS:
         text = "\n".join([_summary(line) if "\n" in line else line[:_LINE_CHARS] for line in lines])
-    shapes = with_outcomes_marked(text).encode(errors="replace").translate(_ZEROS).split(b"\n")
+    shapes = _shapes(text)
+    distinct = set(shapes)
+    # The shapes, being few, are the quick place to look for a status or an exit code.
+    failing = b"\n".join(distinct).decode().replace("0", "5")
+    if with_outcomes_marked(failing) != failing:
+        shapes = _shapes(with_outcomes_marked(text))
+        distinct = set(shapes)
     if len(_known) > _MOST_REMEMBERED:
         _known.clear()
-    if new := list(set(shapes).difference(_known)):
+    if new := list(distinct.difference(_known)):
         simpler = _HEX.sub(b"0", b"\n".join(new)).split(b"\n")
         if unseen := list(set(simpler).difference(_known)):
             _known.update(zip(unseen, _masked(b"\n".join(unseen).decode()), strict=True))
         _known.update(zip(new, list(map(_known.__getitem__, simpler)), strict=True))
     return list(map(_known.__getitem__, shapes))
+
+
+def _shapes(text: str) -> list[bytes]:
+    return text.encode(errors="replace").translate(_ZEROS).split(b"\n")
 
 
 def _summary(message: str) -> str:
@@ -47,8 +58,8 @@ def _summary(message: str) -> str:
 
 
 def _masked(text: str) -> list[str]:
-    text = generalised(_QUERY_STRING.sub("?*", _THREAD.sub("", text)))
-    return [" ".join(line.split()) for line in text.split("\n")]
+    text = generalised(_QUERY_STRING.sub("?*", _THREAD.sub("", text)).replace("_-0", "_0"))
+    return [_LIST.sub("*", " ".join(line.split())) for line in text.split("\n")]
 
 
 def merges(counts: Mapping[str, int]) -> dict[str, str]:

@@ -39,6 +39,7 @@ _MOST_FIELDS = 80
 _DEEPEST = 3
 
 _PAIR = re.compile(r'([^\s="]+)=(?:"((?:[^"\\]|\\.)*+)"|(\S*))')
+_SEPARATOR = re.compile(r"(?<!\\)((?:\\\\)*)\\u001[d-fD-F]")
 _ESCAPED = re.compile(r'\\(["\\nt])')
 _STAMPS = [
     re.compile(each)
@@ -49,14 +50,14 @@ _STAMPS = [
         stamps.stamp(stamps.DAY_MONTH, stamps.NUMERIC),
     )
 ]
-_decode = json.JSONDecoder(strict=False).decode
+_decode = json.JSONDecoder(strict=False).raw_decode
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def json_object(line: str) -> dict[str, Any]:
     """Empty if the line is not one."""
     try:
-        found = _decode(line)
+        found = _decode(_SEPARATOR.sub(r"\1\\ufffd", line) if "\\u001" in line else line)[0]
     except (ValueError, RecursionError):
         return {}
     return found if isinstance(found, dict) else {}
@@ -115,17 +116,21 @@ def _flattened(records: Sequence[dict[str, Any]], prefix: str, depth: int) -> Co
     fields: Columns = {}
     for key in filter(common.__contains__, counts):
         name = prefix + (re.sub(r"\W+", "_", key.lower()).strip("_")[:80] or "field")
-        values = [record.get(key) for record in records]
+        values: list[Any] = list(map(dict.get, records, itertools.repeat(key)))
         kinds = set(map(type, values))
         if dict in kinds and depth < _DEEPEST:
             inner = _flattened([value if type(value) is dict else {} for value in values], f"{name}_", depth + 1)
             if len(inner) < _MOST_FIELDS:
                 for each, column in inner.items():
                     _add(fields, each, column)
+                if kinds <= {dict, type(None)}:
+                    continue
                 values = [None if type(value) is dict else value for value in values]
-        if kinds != {str}:
+        if kinds <= {int, float}:
+            values = list(map(repr, values))
+        elif kinds != {str}:
             values = [value if type(value) is str else _text(value) for value in values]
-        _add(fields, name, values)  # type: ignore[arg-type]
+        _add(fields, name, values)
     if len(counts) > len(common):
         rest = ({key: value for key, value in record.items() if key not in common} for record in records)
         fields[f"{prefix}more"] = [_encode(each) if each else "" for each in rest]
@@ -140,12 +145,18 @@ def _add(fields: Columns, name: str, values: list[str]) -> None:
     """Two keys that give one name share a column, unless an entry has both."""
     if not any(values):
         return
-    while name in fields and any(map(all, zip(fields[name], values, strict=True))):
+    while name in fields and _overlap(fields[name], values):
         name += "_2"
     fields[name] = _either(fields[name], values) if name in fields else values
 
 
+def _overlap(first: list[str], second: list[str]) -> bool:
+    return any(itertools.compress(second, first))
+
+
 def _either(first: list[str], second: list[str]) -> list[str]:
+    if not any(first):
+        return second
     return [one or other for one, other in zip(first, second, strict=True)]
 
 
@@ -156,7 +167,7 @@ def _take(fields: Columns, names: Sequence[str], count: int, keep: Sequence[str]
         values = fields[name]
         if fits and name in keep and not all(re.fullmatch(fits, value) for value in set(values) - {""}):
             continue
-        if name not in keep and not any(map(all, zip(taken, values, strict=True))):
+        if name not in keep and not _overlap(taken, values):
             del fields[name]
         taken = _either(taken, values)
     return taken

@@ -42,14 +42,16 @@ _ZONES = {
     "AEST": 10,
     "AEDT": 11,
 }
-_CLOCK = r"[0-2]?\d:[0-5]\d"
-_SECOND = r":[0-6]\d(?:[.,]\d{1,9}|:\d{3})?"
-_ZONE = rf"(?:Z|[+-][01]\d(?::?[0-5]\d)?| [+-][01]\d:?[0-5]\d| (?:{'|'.join(_ZONES)})(?:[+-][01]\d:?[0-5]\d)?)\b"
-_AFTER = rf"(?: [AP]M\b)?(?:{_ZONE})?"
+_CLOCK = r"\d\d?+:[0-5]\d"
+# Python runs (?:x|) far faster than (?:x)?.
+_SECOND = r":[0-6]\d(?:[.,]\d{1,9}+|:\d{3}|)"
+_NAMED_ZONE = rf"(?=[A-Z]{{3}})(?:{'|'.join(_ZONES)})(?:[+-][01]\d:?[0-5]\d|)"
+_ZONE = rf"(?:Z|[+-][01]\d(?::?[0-5]\d|)| (?:[+-][01]\d:?[0-5]\d|{_NAMED_ZONE}))\b"
+_AFTER = rf"(?: [AP]M\b|)(?:{_ZONE}|)"
 # A stamp that runs on into letters is part of a file's name.
 _ENDS = r"(?!\w|[.-][A-Za-z])"
 
-ISO = r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:[T _:-]|, )"
+ISO = r"\d\d\d\d[-/.]\d\d?+[-/.]\d\d?+(?:[T _:-]|, )"
 SYSLOG = rf"{_MONTH} [ 0-3]?\d(?: \d{{4}})? "
 DAY_MONTH = rf"{_WEEKDAY}[0-3]?\d[-/ ]{_MONTH}(?:[-/ ]\d{{4}})?[: ]"
 MONTH_DAY = rf"{_WEEKDAY}{_MONTH} [ 0-3]?\d(?:,? \d{{4}})? "
