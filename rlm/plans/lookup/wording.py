@@ -16,16 +16,17 @@ _EXPLANATION = re.compile(
     r"|\bhow (?:do|does|did|can|could|should|would|to|is|are)\b",
     re.IGNORECASE,
 )
+_HOW_TO = re.compile(r"^\W*how (?:to|(?:do|can|could|should|would) (?:I|we|you))\b", re.IGNORECASE)
 _PERSONAL = re.compile(r"\b(?:(?:do|can|should|must) (?:I|we)|my|our)\b", re.IGNORECASE)
 
 
 def asks_for_count(question: str) -> bool:
-    return bool(_COUNT.search(question))
+    return bool(_COUNT.search(question)) and not _HOW_TO.match(question)
 
 
 def spans_rows(question: str) -> bool:
     """Whether, asked of a table, it would need more than one row."""
-    return asks_for_count(question) or bool(_COMPARISON.search(question))
+    return bool(_COUNT.search(question) or _COMPARISON.search(question)) and not _HOW_TO.match(question)
 
 
 def is_personal(question: str) -> bool:
