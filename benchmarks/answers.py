@@ -2,8 +2,9 @@
 
 RLM_TEST_DATA=DIR python -m benchmarks.answers [ROUNDS]
 
-Each transcript in benchmarks/transcripts holds the replies that a model wrote as the root, from the real prompts
-alone. They are replayed through the real engine and sandbox, first as they are, and then once a round with one thing
+Each transcript in benchmarks/transcripts is a JSON object of `question`, `sources` (paths within DIR) and `replies`:
+those that a model wrote as the root, from the real prompts alone and with --max-depth 0.
+They are replayed through the real engine and sandbox, first as they are, and then once a round with one thing
 changed in the answer. What to change is found by this file's own patterns, not by the checker's.
 """
 
@@ -100,15 +101,18 @@ def is_caught(result: rlm.RunResult, made: Change) -> bool:
 
 def main(rounds: int) -> None:
     data = Path(os.environ.get("RLM_TEST_DATA", CHECKOUT.parent / "shared" / "data"))
+    paths = sorted(TRANSCRIPTS.glob("*.json"))
+    if not paths:
+        sys.exit(f"There is no transcript in {TRANSCRIPTS}.")
     announce()
     counts: Counter[object] = Counter()
-    for number, path in enumerate(sorted(TRANSCRIPTS.glob("*.json"))):
+    for number, path in enumerate(paths):
         transcript = json.loads(path.read_text("utf-8"))
         result, told = replay(transcript, transcript["replies"], data)
         if result.status != "complete":
             sys.exit(f"{path.name} no longer replays: {result.message}")
         held = [message for message in told if HELD_FOR_CHECKS in message]
-        counts.update({"answers": 1, "sent back": bool(held), "flagged": bool(result.unchecked)})
+        counts.update({"answers": 1, "sent back": 1 if held else 0, "flagged": 1 if result.unchecked else 0})
         for line in re.findall(r"^- The .*", held[0], re.MULTILINE) if held else ():
             print(f"{path.stem}: sent back: {line[2:150]}")
         for claim in result.unchecked:

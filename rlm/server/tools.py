@@ -199,7 +199,7 @@ async def _execute(call: Call, args: a.Execute) -> Reply:
     Python keeps its variables and has `docs` (.source, .text, .lines(), .rows()), `context` (all text),
     `artifacts(type)`, `patterns(lines)`, `search(query)` and `grep(regex)` (hits with .text, .source, .line; .total
     counts all). Other languages run once, with doc_ids and paths as read-only files, named in "$@".
-    Large output comes back as a digest and a doc_id."""
+    Large output comes back as a digest and a doc_id. Python's `save(name, data)` keeps a file as an artifact."""
     if (args.code is None) == (not args.commands):
         raise UsageError("Give either code, or a list of commands.")
     commands = [(one.language or args.language, one.code) for one in args.commands] or [
