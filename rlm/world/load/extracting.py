@@ -59,7 +59,11 @@ class Extractions:
                 draft.text.discard()
 
     def _extract(self, part: Formatted, stamp: str | None, details: dict[str, object]) -> Draft | Left:
-        out = blobs.scratch_file(self._store)
+        # A parser puts its own scratch files beside the text, and one that is killed leaves them there.
+        folder = blobs.scratch_file(self._store)
+        with self._store.explaining():
+            os.mkdir(folder)
+        out = os.path.join(folder, "text")
         seconds = self._settings.max_extract_seconds
         try:
             found = self._with_scans(part, out)
@@ -74,7 +78,7 @@ class Extractions:
             )
             return Left(part.source, Skip("unreadable", f"the {part.format} parser {fate}; the file may be damaged"))
         finally:
-            discard(out)
+            files.remove_tree(folder)
             if part.temporary:
                 discard(part.path)
         details = {
