@@ -9,7 +9,18 @@ if TYPE_CHECKING:
     from rlm.models.custom import FunctionModel
     from rlm.models.protocol import Message, Model, Reply, Request, Tokens
     from rlm.runs.events import Event
-    from rlm.runs.results import Audit, Citation, Coverage, Estimate, RunResult, SavedFile, Share, Unchecked, Usage
+    from rlm.runs.results import (
+        Audit,
+        Cascade,
+        Citation,
+        Coverage,
+        Estimate,
+        RunResult,
+        SavedFile,
+        Share,
+        Unchecked,
+        Usage,
+    )
     from rlm.server.app import run_server
     from rlm.version import __version__ as __version__
     from rlm.world.load.sources import Text
@@ -19,6 +30,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Audit",
+    "Cascade",
     "Citation",
     "Coverage",
     "Estimate",
@@ -63,6 +75,7 @@ _HOMES = {
     "runs.events": ("Event",),
     "runs.results": (
         "Audit",
+        "Cascade",
         "Citation",
         "Coverage",
         "Estimate",

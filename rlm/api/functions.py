@@ -137,6 +137,7 @@ def map(
     dry_run: bool | None = None,
     pack: int | None = None,
     audit: int | None = None,
+    agreement: float | None = None,
     batch: bool | None = None,
     session: Session | str | None = None,
     model: Model | str | None = None,
@@ -184,6 +185,8 @@ def map(
         dry_run: Spend nothing, and give one prompt, the calls and the cost in `estimate`.
         pack: How many items go in a call. The default is 25, or 1 for a local model.
         audit: Ask the subcall tier about this many items too, and compare.
+        agreement: With labels, let a local classifier take the easy items. With 95% confidence, at least this share of
+            the results, such as 0.95, equals what the model would have said. `cascade` has the figures.
         batch: Use the provider's batch queue: half the price, and up to a day.
         session: A `Session`, or the name of one, to map. Any sources are added to it.
         model: The model for every tier: a name, or a `Model` of your own.

@@ -22,6 +22,7 @@ from rlm.errors import NotFoundError, UsageError, did_you_mean
 from rlm.ingest.paths import Filters
 from rlm.ingest.tables.options import TableOptions
 from rlm.models.protocol import TIERS, Effort, Model, Tier
+from rlm.operators.cascade.needs import check_job, checked_agreement
 from rlm.operators.fields import fields_schema, refuse_would_be_schema
 from rlm.operators.labels import AUTO, Labels, checked_labels
 from rlm.plans import plan_names
@@ -220,6 +221,7 @@ class MapOptions(StartOptions):
     cite: bool = False
     pack: Annotated[int, NOT_A_FLAG, Field(ge=1, le=1000)] | None = None
     audit: Annotated[int, NOT_A_FLAG, Field(ge=0, le=10_000)] = 0
+    agreement: Annotated[float | None, PlainValidator(checked_agreement)] = None
 
     @classmethod
     def parse(cls, arguments: Mapping[str, Any]) -> Self:
@@ -268,6 +270,9 @@ class MapOptions(StartOptions):
             raise UsageError("--multi gives an item several labels, so it needs --labels, and does not go with --each.")
         if self.audit and (self.each or self.group_by):
             raise UsageError("--audit compares one result for each row, so it does not go with --each or --group-by.")
+        if self.agreement:
+            quoted = self.cite or self.each or bool(self.group_by)
+            check_job(labelled=self.labels is not None, quoted=quoted, multi=self.multi)
 
     @property
     def asked(self) -> str:
@@ -294,6 +299,7 @@ class MapOptions(StartOptions):
             cite=self.cite,
             pack=self.pack,
             audit=self.audit,
+            agreement=self.agreement,
         )
 
 

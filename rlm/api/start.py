@@ -66,7 +66,7 @@ async def start(options: StartOptions, executor: Executor | None = None) -> RunR
         estimate = await resources.plan.prepare(proposal)
         if options.dry_run:
             return _dry_run(proposal, estimate, reporter)
-        _refuse_if_dear(estimate, spec.limits)
+        _refuse_if_dear(estimate, spec)
 
         sessions.touch(store, corpus.session_id)
         run_id = runs.create(store, corpus.session_id, valid_text(options.asked), spec.model_dump_json(), corpus.seqs)
@@ -136,13 +136,16 @@ def _dry_run(proposal: Proposal, estimate: Estimate | None, reporter: Reporter) 
     return finished(result, None, reporter)
 
 
-def _refuse_if_dear(found: Estimate | None, limits: Limits) -> None:
+def _refuse_if_dear(found: Estimate | None, spec: RunSpec) -> None:
     """Stops a job that cannot fit the default cap. A cap that the user chose is a wish to spend up to it."""
-    if limits.max_cost is not None or not found or not found.cost_high_usd:
+    if spec.limits.max_cost is not None or not found or not found.cost_high_usd:
         return
     if found.cost_low_usd and found.cost_low_usd > DEFAULT_MAX_COST:
+        cost = f"about ${found.cost_low_usd:,.2f} to ${found.cost_high_usd:,.2f}"
+        if spec.map and spec.map.agreement:
+            cost += " if the classifier can take none"
         raise UsageError(
-            f"These {found.items:,} items will cost about ${found.cost_low_usd:,.2f} to ${found.cost_high_usd:,.2f}, "
+            f"These {found.items:,} items will cost {cost}, "
             f"which is over the default cap of ${DEFAULT_MAX_COST:g}, so nothing was spent. To go ahead, add "
             f"--max-cost {math.ceil(found.cost_high_usd)}. To try a few first, add --sample 20."
         )

@@ -84,6 +84,13 @@ def map_(
         int | None, Option(metavar="N", help="Items to a call. Default 25, or 1 for a local model.")
     ] = None,
     audit: Annotated[int | None, Option(metavar="N", help="Ask the subcall tier about N items, and compare.")] = None,
+    agreement: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="Let a local classifier take the easy items. This share, such as 0.95, agrees with the model.",
+        ),
+    ] = None,
     sample: Annotated[
         int | None,
         Option(

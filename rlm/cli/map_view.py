@@ -6,7 +6,7 @@ from typing import Any
 
 from rlm.cli.output import dollars, one_line, place, plural, relative, say
 from rlm.runs.excerpts import as_text, head_and_tail
-from rlm.runs.results import Estimate, RunResult
+from rlm.runs.results import Cascade, Estimate, RunResult
 
 _LINE_CHARS = 200
 _RESULT_CHARS = 400
@@ -59,15 +59,27 @@ def map_summary(result: RunResult) -> Iterator[str]:
     else:
         # With several labels to an item, the counts add up to more than the items.
         for label, count in counts.items():
-            yield f"{count:>10,}  {count / max(1, result.labelled or sum(counts.values())):>6.1%}  {label}"
+            share = count / max(1, result.labelled or sum(counts.values()))
+            yield f"{count:>10,}  {share:>6.1%}  {_agreement(result.cascade, label)}{label}"
         if result.sampled_from:
             yield f"this is a sample of {plural(result.sampled_from, 'item')}"
+    if result.cascade:
+        yield from result.cascade.in_words()
     if audit := result.audit:
         interval = f"95% interval {audit.low:.0%} to {audit.high:.0%}"
         yield f"audit: {audit.agreed:,} of {audit.items:,} agree ({audit.agreement:.0%}; {interval})"
     if result.out not in (None, "-"):
         differs = result.records not in (None, result.coverage.items)
         yield f"wrote {relative(result.out or '')}" + (f": {plural(result.records or 0, 'record')}" if differs else "")
+
+
+def _agreement(cascade: Cascade | None, label: str) -> str:
+    """A column before the label, if a classifier took any items."""
+    if not (cascade and cascade.proxy_items):
+        return ""
+    own = cascade.labels[label]
+    said = "" if own.agreement is None else f"agreement about {own.agreement:>4.0%}, at least {own.low or 0:>4.0%}"
+    return f"{said:<37}"
 
 
 def _percent(share: float) -> str:

@@ -19,6 +19,8 @@ class Applied:
 
     stop: Stopped | None
     """Why calls stopped early, if they did."""
+    proven: bool = False
+    """Whether an item of the job has been answered, so that it is not doomed."""
 
     @property
     def broken(self) -> Stopped | None:
@@ -41,13 +43,19 @@ async def apply(
     pack: int | None = None,
     audit: bool = False,
     deferrer: Deferrer | None = None,
+    after: Applied | None = None,
 ) -> Applied:
     """Gives `sink` every item with its outcome, in order and in bounded memory.
 
     With `audit`, the answers are a second opinion: none comes from another run's cache or from a stronger tier.
+    `after` is how the same job's last pass, over other items, ended. If that was stopped, only the cache answers.
     """
     mapper = Mapper(run, agent, task, tier, read_in_parts, pack=pack, audit=audit, deferrer=deferrer)
+    if after and after.proven:
+        mapper.trial.succeeded()
+    if after and after.stop:
+        mapper.halt(after.stop)
     await mapper.map(items, sink)
     if deferrer and deferrer.defers and (doomed := mapper.trial.batch_verdict()):
         mapper.halt(doomed)
-    return Applied(mapper.stop)
+    return Applied(mapper.stop, mapper.trial.passed)

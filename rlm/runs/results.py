@@ -1,5 +1,6 @@
 """What a run returns: the same objects in Python and in `--json`."""
 
+import math
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, PrivateAttr
@@ -115,6 +116,46 @@ class Share(Result):
     """The share as a number of items."""
 
 
+class LabelAgreement(Result):
+    """Of the items that the model would give a label, the share that got it. None if no such item is known."""
+
+    agreement: float | None
+    low: float | None
+    """The low end of its 95% interval."""
+    proxy_items: int
+    """How many items the proxy gave this label."""
+
+
+class Cascade(Result):
+    """How a map with `agreement` divided its items between the model and a classifier, the proxy."""
+
+    agreement: float
+    """What was asked for."""
+    confidence: float
+    bound: float
+    """With that confidence, at least this share of the results equals what the model would have said."""
+    model_items: int
+    proxy_items: int
+    model_share: float
+    saved_usd: float | None
+    """An estimate. None if the run paid no known price."""
+    labels: dict[str, LabelAgreement]
+
+    def in_words(self) -> list[str]:
+        """The model's share with the saving, and the bound."""
+        items = self.model_items + self.proxy_items
+        share = f"the model labelled {self.model_items:,} of {items:,} items ({self.model_share:.1%})"
+        if not self.proxy_items:
+            return [share]
+        share += " and a classifier the rest"
+        if self.saved_usd:
+            share += f", which saved about ${self.saved_usd:,.{2 if self.saved_usd >= 0.1 else 4}f}"
+        # A bound is rounded down.
+        bound = math.floor(round(self.bound * 1000, 6)) / 1000
+        promise = f"with {self.confidence:.0%} confidence, at least {bound:.1%} of the results agree with the model"
+        return [share, promise]
+
+
 def _numbered(citations: list[Citation]) -> list[Citation]:
     """Those that release 0.1.0 stored have no number."""
     return [cited if cited.n else cited.model_copy(update={"n": n}) for n, cited in enumerate(citations, 1)]
@@ -159,6 +200,7 @@ class RunResult(Result):
     sampled_from: int | None = None
     """How many items there were, if only a sample of them was mapped."""
     shares: dict[str, Share] | None = None
+    cascade: Cascade | None = None
 
     _mapped: Mapped | None = PrivateAttr(default=None)
 

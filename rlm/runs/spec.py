@@ -80,6 +80,7 @@ class MapSpec(BaseModel):
     cite: bool = False
     pack: int | None = Field(default=None, ge=1, le=1000)
     audit: int = Field(default=0, ge=0, le=10_000)
+    agreement: float | None = None
     batch: bool = False
     total: int = 0
     """The items in the corpus, before any sampling."""
@@ -92,6 +93,11 @@ class MapSpec(BaseModel):
     @property
     def sampled(self) -> bool:
         return self.chosen < self.total
+
+    @property
+    def own_fields(self) -> list[str]:
+        """What its records have beyond those of any map of the same items."""
+        return ["by"] if self.agreement else []
 
     @property
     def known_labels(self) -> dict[str, str] | None:

@@ -14,6 +14,7 @@ from rlm.operators.output import Output
 from rlm.operators.proposing import propose_labels
 from rlm.operators.task import Task
 from rlm.plans.base import Plan, PlanResult, Proposal
+from rlm.plans.map.cascading import map_by_cascade, prepare_cascade
 from rlm.plans.map.source import Source
 from rlm.plans.map.survey import survey
 from rlm.plans.map.tally import Tally
@@ -45,6 +46,8 @@ class MapPlan(Plan):
         first = map_task(run.prompts, run.question, job, job.known_labels, run.schema)
         with await asyncio.to_thread(Source, run.corpus, run.spec, first, run.models["bulk"]) as source:
             labels = job.known_labels
+            if job.agreement:
+                await prepare_cascade(run, job)
             if job.proposes_labels:
                 labels = await propose_labels(run, source.all())
                 run.reporter.emit(Proposed(labels))
@@ -54,19 +57,25 @@ class MapPlan(Plan):
 async def _map(run: RunContext, job: MapSpec, source: Source, labels: Labels | None) -> PlanResult:
     task = map_task(run.prompts, run.question, job, labels, run.schema)
     batched = job.batch or batches.any_for(run.corpus.store, run.id)
-    rounds = await _play_rounds(run, job, task, source) if batched else None
+    # A cascade plays its own rounds, as it chooses each batch's items from the answers to the last.
+    rounds = await _play_rounds(run, job, task, source) if batched and not job.agreement else None
     records: list[Record] = []
     out = job.out and target_for(run, job.out, sampled=job.sampled)
+    shape = Shape(source.columns, run.schema, job.name, [*job.own_fields, *source.extra])
+    summary = None
 
-    with Output(out, Shape(source.columns, run.schema, job.name, source.extra)) if out else nullcontext() as output:
+    with Output(out, shape) if out else nullcontext() as output:
         tally = Tally(run, job, labels, output.write if output else records.append)
-        applied = await apply(run, task, source.chosen(job.total), tally.add, pack=job.pack, deferrer=rounds)
+        if job.agreement:
+            applied, summary = await map_by_cascade(run, job, task, source, tally.add, batched=batched)
+        else:
+            applied = await apply(run, task, source.chosen(job.total), tally.add, pack=job.pack, deferrer=rounds)
         tally.finish()
         run.journal.note(SHOWN_ROWS, tally.shown.as_json())
         written = output is not None and _finish(run, job, output, tally, applied)
     if rounds:
         rounds.finish(stopped=applied.stop is not None)
-    fields: dict[str, Any] = {"out": out if written else None, **tally.summary()}
+    fields: dict[str, Any] = {"out": out if written else None, "cascade": summary, **tally.summary()}
     run.so_far = fields
     applied.raise_if_broken()
     if not applied.stop:

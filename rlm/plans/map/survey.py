@@ -10,6 +10,7 @@ from rlm.ingest.tables.workbook import is_workbook, read_sheets
 from rlm.operators.estimate import estimate
 from rlm.operators.output import check_output
 from rlm.plans.base import Proposal
+from rlm.plans.map.cascading import dry_run_notice
 from rlm.plans.map.source import Source
 from rlm.plans.map.tasks import map_task
 from rlm.runs.records import RESULT
@@ -33,6 +34,8 @@ def survey(proposal: Proposal) -> Estimate:
         job.by = _usual_item(corpus, spec, job)
     found = _estimate(proposal, job)
     if proposal.dry_run:
+        if job.agreement:
+            spec.warnings.append(dry_run_notice(job))
         return found
     if not spec.fresh and (other := _already_submitted(corpus, proposal.question)):
         raise UsageError(
@@ -51,7 +54,7 @@ def _estimate(proposal: Proposal, job: MapSpec) -> Estimate:
     with Source(corpus, proposal.spec, task, model) as source:
         if source.rows:
             proposal.spec.warnings += [each for each in source.rows.warnings if each not in proposal.spec.warnings]
-        _check_name(job.name, source)
+        _check_name(job.name, [*(source.columns or ()), *job.own_fields, *source.extra])
         if job.sample:
             total = 0
             for total, _ in enumerate(source.all(), 1):
@@ -70,8 +73,8 @@ def _estimate(proposal: Proposal, job: MapSpec) -> Estimate:
     return found
 
 
-def _check_name(name: str, source: Source) -> None:
-    if name != RESULT and folded(name) in map(folded, [*(source.columns or ()), *source.extra]):
+def _check_name(name: str, taken: list[str]) -> None:
+    if name != RESULT and folded(name) in map(folded, taken):
         raise UsageError(f'There is already a column "{name}". Choose another --name.')
 
 

@@ -62,7 +62,7 @@ class Tally:
         self._run.counter.expect(min(0, self._seen - self._job.chosen))
         for skip in self._unread:
             error = f"unreadable: {skip.reason}"
-            self._put(Record(skip.source, None, None, None, None, None, error))
+            self._put(Record(skip.source, None, None, None, None, None, error, dict.fromkeys(self._job.own_fields)))
             self._run.counter.count(error, retry=False)
 
     def summary(self) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from rlm.engine.caller import SUBCALL
 from rlm.engine.context import ROOT, RunContext
 from rlm.engine.fanout import Batch, fan_out
 from rlm.models.protocol import TIERS, Message, Request, Tier
+from rlm.operators.cascade.needs import check_job, checked_agreement
 from rlm.plans.repl.citing import Citing, FirstEditionCiting, QueryResult
 from rlm.plans.repl.first_edition import FirstEditionReading
 from rlm.plans.repl.operators import Maps
@@ -97,10 +98,14 @@ class AgentFunctions:
         cite: bool = False,
         each: bool = False,
         multi: bool = False,
+        agreement: float | None = None,
     ) -> Any:
         tier = self._checked([], model or "bulk")
         task = self._maps.task(instruction, labels, schema, cite=cite, each=each, multi=multi)
-        return self._noted(await self._maps.over(items, task, tier))
+        if agreement is not None:
+            agreement = checked_agreement(agreement)
+            check_job(labelled=labels is not None, quoted=cite or each, multi=multi)
+        return self._noted(*await self._maps.over(items, task, tier, agreement))
 
     @host_function(free_time=True)
     async def rlm_query(self, prompt: str, model: str | None = None, context: Any = None) -> Any:
@@ -138,10 +143,12 @@ class AgentFunctions:
         label = self._label("Children", prompts)
         return await fan_out(self._run, keys, lambda index: self._spawn(names[index], tier, *pairs[index]), label)
 
-    def _noted(self, batch: Batch) -> Any:
+    def _noted(self, batch: Batch, note: str = "") -> Any:
         if self._run.limit and self._agent == ROOT and len(batch.failures) < len(batch.values):
             self._run.salvage = batch.values
-        return Noted(batch.values, batch.report()) if batch.failures else batch.values
+        if batch.failures:
+            note = f"{note} {batch.report()}".lstrip()
+        return Noted(batch.values, note) if note else batch.values
 
     def _label(self, label: str, prompts: list[str]) -> str | None:
         return label if self._agent == ROOT and len(prompts) > 1 else None

@@ -2,20 +2,21 @@
 
 import asyncio
 import math
+from functools import partial
 from typing import Any
 
 from rlm.engine.context import ROOT, RunContext
 from rlm.engine.fanout import Batch
 from rlm.errors import UsageError
 from rlm.models.protocol import Tier
-from rlm.operators.apply import apply
+from rlm.operators.apply import Applied, apply
 from rlm.operators.estimate import estimate
 from rlm.operators.extraction import Extraction
 from rlm.operators.fields import fields_schema, refuse_would_be_schema
 from rlm.operators.instruction import Instruction
 from rlm.operators.items import Item, value_text
 from rlm.operators.labels import checked_labels
-from rlm.operators.mapper import Outcome
+from rlm.operators.mapper import Outcome, Sink
 from rlm.operators.trial import Doomed
 from rlm.runs.journal import digest
 from rlm.runs.schema import read_schema
@@ -48,7 +49,10 @@ class Maps:
         kind = Extraction if each else Instruction
         return kind(self._run.prompts, instruction, named, shape, cite=cite or each, multi=multi)
 
-    async def over(self, values: list[Any], task: Instruction, tier: Tier) -> Batch:
+    async def over(
+        self, values: list[Any], task: Instruction, tier: Tier, agreement: float | None
+    ) -> tuple[Batch, str]:
+        """The results, and a note for the cell's output."""
         run, agent = self._run, self._agent
         texts = [value_text(value, ()) for value in values]
         keys = [digest(agent, task.instruction, text) for text in texts]
@@ -66,11 +70,37 @@ class Maps:
                 run.reporter.progress("Items", len(batch.values), len(values))
 
         run.counter.begin(keys)
-        applied = await apply(run, task, map(Item, texts), sink, agent=agent, tier=tier)
+        if agreement is None:
+            applied, note = await apply(run, task, map(Item, texts), sink, agent=agent, tier=tier), ""
+        else:
+            applied, note = await self._cascade(texts, task, tier, agreement, sink)
         # The items' errors tell the model why, and it can mend its instruction or its schema.
         if not isinstance(applied.stop, Doomed):
             applied.raise_if_broken()
-        return batch
+        return batch, note
+
+    async def _cascade(
+        self, texts: list[str], task: Instruction, tier: Tier, agreement: float, sink: Sink
+    ) -> tuple[Applied, str]:
+        """Whole results are journalled: by a resume, later calls may have cached answers that replace the proxy's."""
+        from rlm.operators.cascade.job import Job, cascade
+
+        run = self._run
+        place = run.journal.place(self._agent, "agreement", task.instruction, task.labels, tier, agreement, texts)
+        outcomes: list[Outcome] = []
+        if known := run.journal.recall(place):
+            applied, note = Applied(None), known["note"]
+            outcomes += map(Outcome, known["labels"])
+        else:
+            job = Job(task, agreement, partial(map, Item, texts), self._agent, tier, name=place)
+            done = await cascade(run, job, lambda _, outcome: outcomes.append(outcome))
+            applied, note = done.applied, done.notice or f"In llm_map, {'; '.join(done.summary.in_words())}."
+            if not any(outcome.error for outcome in outcomes):
+                run.journal.note(place, {"note": note, "labels": [outcome.result for outcome in outcomes]})
+        for text, outcome in zip(texts, outcomes, strict=True):
+            sink(Item(text), outcome)
+        run.warn(note)
+        return applied, note
 
     async def _hold_if_dear(self, texts: list[str], task: Instruction, tier: Tier, key: str) -> None:
         """Raises the estimate, the first time. It is journalled, as the cache and the money left will have changed."""

@@ -40,10 +40,12 @@ class Subcalls:
         cite: bool = False,
         each: bool = False,
         multi: bool = False,
+        agreement: float | None = None,
     ) -> list[Any]:
         """One instruction over every item, answered in order. A failed item is None.
 
         With `cite`, a result comes as {"result", "quote", "item"}. With `each`, an item gives a list of those.
+        With `agreement`, a local classifier labels the easy items, and that share of the results equals the model's.
         """
         labels = labels if labels is None or isinstance(labels, dict) else list(_many(labels, "labels"))
         task = {
@@ -54,6 +56,7 @@ class Subcalls:
             "cite": bool(cite),
             "each": bool(each),
             "multi": bool(multi),
+            "agreement": to_json(agreement),
         }
         items, results = list(_many(items, "items")), []
         for page in _pages(to_json(item, as_text=True) for item in items):
