@@ -149,7 +149,7 @@ class RunContext:
         """Searches, for a fixed plan. It is journalled, as scores drift when the index grows."""
 
         async def compute() -> dict[str, Any]:
-            return asdict(await asyncio.to_thread(self.corpus.search, query, limit))
+            return asdict(await asyncio.to_thread(self.corpus.search, query, limit, fill=True))
 
         found = await self.journal.remembered(compute, ROOT, "search", query, limit)
         self.note_search(found)

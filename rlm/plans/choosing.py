@@ -21,7 +21,8 @@ def choose_plan(question: str, corpus: Corpus, settings: Settings) -> str:
         return "lookup"
     if all(judging.is_queryable(corpus, document.id) for document in corpus.documents):
         return "lookup" if wording.asks_why(question) else "sql"
-    candidates = judging.judge(corpus, settings, question, corpus.search(question, judging.PASSAGES).hits)
+    hits = corpus.search(question, judging.PASSAGES, fill=True).hits
+    candidates = judging.judge(corpus, settings, question, hits)
     if judging.needs_a_query(corpus, question, candidates):
         return "sql"
     in_a_table = candidates and judging.is_queryable(corpus, candidates[0].excerpt.doc_id)

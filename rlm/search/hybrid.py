@@ -52,7 +52,9 @@ class HybridSearch:
     def understands(self, query: str) -> bool:
         return knows(self._encoder, query)
 
-    def rerank(self, query: str, ranking: Ranking, only: Collection[int] | None, progress: Progress) -> Ranking:
+    def rerank(
+        self, query: str, ranking: Ranking, only: Collection[int] | None, progress: Progress, *, however_far: bool
+    ) -> Ranking:
         """`ranking` must begin at BM25's best passage, and hold the CANDIDATES if there are as many."""
         with self._lock:
             warnings = self._catch_up(progress)
@@ -60,7 +62,8 @@ class HybridSearch:
             wanted = self._encoder.encode([query])[0]
             best = [passage for passage in ranking.passages[:CANDIDATES] if passage.seq in self._documents]
             taken = {(passage.seq, passage.start) for passage in best}
-            added = [passage for passage in self._nearest(wanted, seqs) if (passage.seq, passage.start) not in taken]
+            nearest = self._nearest(wanted, seqs, 0 if however_far else _LEAST_SIMILARITY)
+            added = [passage for passage in nearest if (passage.seq, passage.start) not in taken]
             # One that holds a word of the query is in BM25's total already, somewhere below the candidates.
             counted = [ranking.total > len(best) > 0 and self._shares_a_word(one, ranking) for one in added]
             best += [
@@ -106,13 +109,13 @@ class HybridSearch:
         self._unfinished = [document for document, chars in left.items() if chars]
         return sum(left.values())
 
-    def _nearest(self, wanted: Vectors, seqs: Collection[int]) -> list[Passage]:
+    def _nearest(self, wanted: Vectors, seqs: Collection[int], least: float) -> list[Passage]:
         found = []
         for seq, records in self._records.items():
             if seq in seqs and len(records):
                 similarities = records["vector"] @ wanted
                 for at in np.argsort(-similarities, kind="stable")[:_ADDED]:
-                    if similarities[at] >= _LEAST_SIMILARITY:
+                    if similarities[at] > least:
                         start, end, line = (int(records[field][at]) for field in ("start", "end", "line"))
                         found.append(Passage(seq, start, end, line, float(similarities[at])))
         return sorted(found, key=lambda passage: -passage.score)[:_ADDED]

@@ -44,6 +44,7 @@ class Ranker:
         only: Collection[int] | None,
         progress: Progress,
         wait: IndexWait | None,
+        fill: bool,
     ) -> Ranking:
         """With no `method`, a hybrid search that cannot be had gives way to BM25."""
         warnings: tuple[str, ...] = ()
@@ -53,7 +54,7 @@ class Ranker:
 
                 if hybrid.understands(text):
                     ranking = self._bm25.query(text, max(CANDIDATES, offset + limit), 0, only, progress, wait)
-                    ranking = hybrid.rerank(text, ranking, only, progress)
+                    ranking = hybrid.rerank(text, ranking, only, progress, however_far=fill and ranking.total < limit)
                     return replace(ranking, passages=ranking.passages[offset : offset + limit])
                 warnings = (_UNKNOWN_WORDS,) if method else ()
             else:

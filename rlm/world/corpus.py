@@ -194,21 +194,25 @@ class Corpus:
         progress: Progress,
         wait: IndexWait | None = None,
         method: str | None = None,
+        fill: bool = False,
     ) -> tuple[list[tuple[StoredText, Passage]], Ranking]:
         if not query.strip() or len(query) > _LONGEST_QUERY:
             raise UsageError(f"A query must have 1 to {_LONGEST_QUERY:,} characters. Give a few distinctive words.")
         only = None if within is None else [document.seq for document in within]
         if self._ranker:
-            ranking = self._ranker.query(valid_text(query), method, limit, offset, only, progress, wait)
+            ranking = self._ranker.query(valid_text(query), method, limit, offset, only, progress, wait, fill)
         else:
             ranking = self._ranked.query(valid_text(query), limit, offset, only, progress, wait)
         found = documents.by_seq(self.store, list({passage.seq for passage in ranking.passages}))
         texts = {document.seq: self.text(document) for document in found}
         return [(texts[passage.seq], passage) for passage in ranking.passages if passage.seq in texts], ranking
 
-    def search(self, query: str, limit: int = 10, offset: int = 0, path: str | None = None) -> Hits:
-        """The best passages."""
-        found, ranking = self.rank(query, limit, offset, self.under(path) if path else None, self.progress)
+    def search(
+        self, query: str, limit: int = 10, offset: int = 0, path: str | None = None, *, fill: bool = False
+    ) -> Hits:
+        """The best passages. With `fill`, if too few match, the nearest in meaning are added however far they are."""
+        within = self.under(path) if path else None
+        found, ranking = self.rank(query, limit, offset, within, self.progress, fill=fill)
         hits = [_passage_hit(text, passage) for text, passage in found]
         return Hits(ranking.total, hits, ranking.vector_coverage, list(ranking.warnings))
 

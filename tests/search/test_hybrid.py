@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 import time
@@ -209,3 +210,13 @@ def test_the_model_downloads_once_and_with_no_network_search_says_so(load, confi
     configure(search={"encoder": "acme/other"})
     offline = search()
     assert offline.returncode == 0 and "BM25" in offline.stderr and "Cannot download acme/other" in offline.stderr
+
+
+def test_a_lookup_that_finds_too_little_also_reads_what_is_only_faintly_near(encoder):
+    text = rlm.Text("The physician came. " + "The river. " * 9, "notes")
+    reader = rlm.FunctionModel(lambda request: json.dumps({"quote": "The physician came.", "answer": "yes"}))
+    assert rlm.run("Was there a doctor?", [text], model=reader, plan="lookup").answer == "yes"
+    with rlm.World() as world:
+        session = world.session("plain")
+        session.load(text)
+        assert session.search("Was there a doctor?").total_matches == 0
