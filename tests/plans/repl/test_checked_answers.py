@@ -15,7 +15,7 @@ LOG = rlm.Text(
 )
 TABLE = rlm.Text('name,note,cost\nann,"one\ntwo","1,200.50"\nbob,late,7\ncy,late,7\n', "t.csv")
 COUNT = "n = grep('ERROR').total\nprint(n)"
-SANDBOXES = ["auto", "monty"] if sys.platform == "linux" else ["monty"]
+SANDBOXES = ["auto", pytest.param("monty", marks=pytest.mark.slow)] if sys.platform == "linux" else ["monty"]
 
 
 def ask(provider, *turns, sources=LOG, sub=None, **options):
@@ -165,6 +165,7 @@ def test_rows_patterns_and_a_maps_results_can_be_cited(provider, sandbox):
 
 
 @pytest.mark.parametrize("sandbox", SANDBOXES)
+@pytest.mark.slow
 def test_a_querys_result_is_cited_with_its_sql_and_a_row_by_its_line_if_it_has_one(provider, sandbox):
     query = "select note, count(*) as n from t group by 1 order by 2 desc"
     log = rlm.Text("2024-03-01 10:00:00 INFO up\n2024-03-01 10:00:05 ERROR down\n", "api.log")

@@ -11,7 +11,7 @@ from rlm.store import saved
 from tests.scripts import root, shown
 
 LOG = rlm.Text("boot ok\nvalve burst\n", "app.log")
-SANDBOXES = ["auto", "monty"] if sys.platform == "linux" else ["monty"]
+SANDBOXES = ["auto", pytest.param("monty", marks=pytest.mark.slow)] if sys.platform == "linux" else ["monty"]
 DONE = "FINAL(grep('valve')[0].text)"
 
 
@@ -55,6 +55,7 @@ def test_a_name_that_climbs_out_or_is_no_name_everywhere_is_refused(provider, sa
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Monty can make no link")
+@pytest.mark.slow
 def test_a_link_or_a_file_that_is_too_large_is_refused_in_the_cell(provider):
     result = ask(
         provider,
@@ -97,6 +98,7 @@ def test_saving_a_name_again_says_so(provider):
 
 
 @pytest.mark.parametrize("sandbox", SANDBOXES)
+@pytest.mark.slow
 def test_files_survive_resume_and_are_there_for_a_follow_up(provider, sandbox):
     add = "with open('out/a.txt', 'a') as f: f.write('x')\nprint(open('out/a.txt').read())"
     first = ask(provider, add, "print(2 * 2)", DONE, max_turns=1, sandbox=sandbox)
@@ -110,6 +112,7 @@ def test_files_survive_resume_and_are_there_for_a_follow_up(provider, sandbox):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Monty has no os._exit")
+@pytest.mark.slow
 def test_a_restarted_sandbox_has_the_files_again(provider):
     result = ask(provider, "save('a', 'kept')", "import os; os._exit(1)", "FINAL(open('out/a').read())")
     assert result.answer == "kept"
@@ -119,6 +122,7 @@ def test_a_tool_called_save_is_still_the_callers(provider):
     assert ask(provider, "FINAL(save('x'))", tools={"save": str.upper}).answer == "X"
 
 
+@pytest.mark.slow
 def test_out_dir_gets_copies_and_overwrites_nothing(provider, cli, tmp_path):
     (tmp_path / "app.log").write_text(LOG.body)
     (tmp_path / "got").mkdir()
@@ -137,6 +141,7 @@ def test_out_dir_gets_copies_and_overwrites_nothing(provider, cli, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_without_out_dir_the_user_is_told_where_the_files_are(provider, cli, tmp_path):
     (tmp_path / "app.log").write_text(LOG.body)
     provider.script = root(f"save('a.csv', 'new')\n{DONE}")

@@ -152,6 +152,7 @@ def test_printing_an_invented_number_does_not_make_it_seen(check, code, output):
     assert check("There were 9,120 errors.", code, seen=output) == [("number", "9,120")]
 
 
+@pytest.mark.slow
 def test_a_long_computed_answer_is_still_checked_where_it_was_typed(check):
     rows = "\n".join(f"row {n}" for n in range(30_000))
     assert check(f"{rows}\nIn all 9,120.", "FINAL(rows + '\\nIn all 9,120.')") == [("number", "9,120")]
@@ -161,5 +162,6 @@ PIECES = [*"019.,:-/ \n\"'“”`>[]|%*<eT٣", "2008", "Nov", "pm", "app.log", "
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
+@pytest.mark.slow
 def test_any_text_can_be_checked_and_what_is_flagged_is_in_it(check, text):
     assert all(claim in f"So {text}" for _, claim in check(f"So {text}", f"FINAL([{'So ' + text!r}, {'9' * 400}])"))
