@@ -167,6 +167,8 @@ class EndpointModel(ABC):
         finally:
             await stream.close()
         if (whole := assembler.body()) is None:
+            # Some servers give a stop reason only for a call that is not streamed.
+            self._streams &= self.spec.at_vendor
             raise self.faults.broken_off(None, response, begun=begun)
         return httpx2.Response(200, content=encode(whole), headers=self.faults.identifying(response))
 

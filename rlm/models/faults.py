@@ -133,8 +133,7 @@ class Faults:
         elif error:
             fault = self.broken(error)
         else:
-            remedy = "Try again, or set stream: false for this model in config.yaml."
-            fault = self._error("the stream ended before the reply did", "", remedy, "transient", billed=True)
+            fault = self._error("the stream ended before the reply did", "", "Try again.", "transient", billed=True)
         fault.billed |= begun
         fault.request_id = _request_id(response)
         return fault

@@ -10,7 +10,7 @@ from rlm.models import http_client
 from rlm.models.protocol import Message, ModelError, Reply, Request, Tokens
 from rlm.models.thinking import thinks, without_reasoning
 from rlm.models.truncation import was_cut
-from tests.models.calling import HELLO, ask, ask_twice
+from tests.models.calling import HELLO, ask, ask_twice, using
 from tests.provider import Raw, Refuse, Say
 from tests.provider_formats import SIGNATURE
 
@@ -39,6 +39,16 @@ def test_a_server_that_cannot_stream_is_asked_to_only_once(provider, api, object
 def test_a_server_whose_streams_have_no_usage_is_called_whole_from_then_on(provider):
     provider.script = lambda seen: Say("ok", usage=None if seen.body.get("stream") else (3, 1))
     assert [reply.tokens for reply in ask_twice("openai:m")] == [None, Tokens(3, 1)]
+
+
+def test_a_server_whose_streams_have_no_ending_is_called_whole_from_then_on(provider, api):
+    async def retried(model):
+        with pytest.raises(ModelError, match="ended before the reply did"):
+            await model.complete(TURN)
+        return await model.complete(TURN)
+
+    provider.script = lambda seen: Say("Whole", None if seen.body.get("stream") else "end")
+    assert using(f"{api}:m", retried).text == "Whole"
 
 
 def test_silence_ends_a_call_and_a_slow_stream_does_not(provider, api):
