@@ -14,7 +14,6 @@ from rlm.engine.output_limits import GROWTH, Room, least_thinking, most_output
 from rlm.engine.reporter import Reporter
 from rlm.engine.streaming import StreamWatcher
 from rlm.models.catalog import ModelSpec
-from rlm.models.protocol import BYTES_PER_TOKEN as BYTES_PER_TOKEN
 from rlm.models.protocol import Connection, ModelError, Reply, Request, Tier, Tokens
 from rlm.models.thinking import without_reasoning
 from rlm.runs.budget import Budget, LimitReached, Reservation, Spend, Stopped, input_bound

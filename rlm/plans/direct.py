@@ -3,9 +3,8 @@
 import asyncio
 import os
 
-from rlm.engine.caller import BYTES_PER_TOKEN
 from rlm.engine.context import RunContext
-from rlm.models.protocol import Message, ModelError, Request
+from rlm.models.protocol import BYTES_PER_TOKEN, Message, ModelError, Request
 from rlm.plans.base import Plan, PlanResult
 from rlm.world.corpus import Corpus
 

@@ -11,10 +11,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rlm.engine.caller import BYTES_PER_TOKEN, Purpose
+from rlm.engine.caller import Purpose
 from rlm.engine.context import ROOT, RunContext
 from rlm.ingest.tables.pieces import PieceHeaders
-from rlm.models.protocol import Message, ModelError, Request, Tier
+from rlm.models.protocol import BYTES_PER_TOKEN, Message, ModelError, Request, Tier
 from rlm.operators.apply import apply
 from rlm.operators.instruction import Instruction, parse_json
 from rlm.operators.items import Item

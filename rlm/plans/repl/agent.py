@@ -4,10 +4,10 @@ import asyncio
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rlm.engine.caller import BYTES_PER_TOKEN, Purpose
+from rlm.engine.caller import Purpose
 from rlm.engine.context import ROOT, RunContext
 from rlm.engine.output_limits import least_thinking
-from rlm.models.protocol import ModelError, Reply, Request, Tier
+from rlm.models.protocol import BYTES_PER_TOKEN, ModelError, Reply, Request, Tier
 from rlm.plans.repl import first_edition, spending
 from rlm.plans.repl.functions import AgentFunctions
 from rlm.plans.repl.history import Exchange, History, conversation
