@@ -70,7 +70,8 @@ def main() -> None:
             file.writelines(log(10**6, seed) + "\n" for seed in range(100))
         ways = {
             "in the host's saved copy": payload("", folder / "saved"),
-            "on stdin": payload((folder / "saved").read_text()),
+            # Another command, as a repeat of the first would pass unchanged.
+            "on stdin": payload((folder / "saved").read_text()).replace(b"make", b"ninja", 1),
         }
         for way, data in ways.items():
             (folder / "payload").write_bytes(data)
