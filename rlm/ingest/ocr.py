@@ -72,6 +72,9 @@ def _engine() -> Any:
         "Global.log_level": "critical",
         "Global.use_cls": False,
         "Global.use_vertical_padding": False,
+        # Lines that are read together are padded to the longest, which takes more time and memory.
+        "Rec.rec_batch_num": 1,
+        "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
         "EngineConfig.onnxruntime.intra_op_num_threads": 1,
         "EngineConfig.onnxruntime.inter_op_num_threads": 1,
     }

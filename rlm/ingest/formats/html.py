@@ -79,7 +79,7 @@ def _flattened(source: str) -> str:
         depths[name] = max(0, depth - 1) if closing else depth
         return tag[0] if depth <= _DEEPEST else "<br>" if name in _LINES or name in _PARAGRAPHS else ""
 
-    return _TAG.sub(kept, source)
+    return re.sub("(?:<br>){3,}", "<br><br>", _TAG.sub(kept, source))
 
 
 def _walk(root: LexborNode) -> Iterator[tuple[LexborNode, bool]]:
