@@ -40,6 +40,7 @@ def home(tmp_path_factory, monkeypatch):
     for name, value in {**CACHES, **dict.fromkeys(homes, str(scratch)), "RLM_HOME": str(scratch / "rlm")}.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("RLM_SEARCH_METHOD", "bm25")
+    monkeypatch.setenv("RLM_OCR", "false")
     return scratch / "rlm"
 
 

@@ -127,6 +127,7 @@ class Settings(Section):
     max_concurrent_loads: int = Field(default=20, ge=1)
     max_file_size_mb: float = Field(default=20 * 1024, gt=0)
     max_archive_ratio: float = Field(default=500, ge=1)
+    ocr: bool = True
     max_extract_seconds: float = Field(default=300, gt=0, le=86_400)
     max_extract_memory_mb: float | None = Field(default=None, gt=0)
     default_max_tool_calls: int = Field(default=500, ge=1)

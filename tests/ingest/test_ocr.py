@@ -22,12 +22,7 @@ def saved(image, format, **options):
     return file.getvalue()
 
 
-@pytest.fixture
-def without_ocr(monkeypatch):
-    monkeypatch.setattr(scans, "is_installed", lambda: False)
-
-
-def test_without_ocr_a_picture_is_named_and_has_a_record(tmp_path, without_ocr):
+def test_without_ocr_a_picture_is_named_and_has_a_record(tmp_path):
     folder = tmp_path / "mixed"
     folder.mkdir()
     (folder / "notes.txt").write_text("A note.")
@@ -55,6 +50,7 @@ def test_a_better_reader_gives_a_new_version_and_the_old_text_stays(session, tmp
 
 @pytest.mark.slow
 def test_scans_are_read_once_and_cited_as_ocr(session, tmp_path, monkeypatch):
+    monkeypatch.delenv("RLM_OCR")
     page, folder = scan(), tmp_path / "scans"
     folder.mkdir()
     turned = [page.rotate(angle, expand=True) for angle in (90, 180, 270)]

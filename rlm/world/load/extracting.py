@@ -15,7 +15,7 @@ from rlm.ingest.workers import WorkerLost, Workers
 from rlm.store import blobs, files
 from rlm.store.database import Store
 from rlm.store.documents import Draft
-from rlm.world.load.recognising import Recognition
+from rlm.world.load.recognising import Recognition, uses_ocr
 
 EXTRACT = "rlm.ingest.formats.extraction:extract"
 
@@ -94,13 +94,16 @@ class Extractions:
         limits = self._limits(part)
         try:
             found = self._bounded(self._workers, arguments, limits)
-            if not _calls_for_ocr(found["gaps"]):
+            if not self._calls_for_ocr(found["gaps"]):
                 return found
         except Skip as skip:
-            if not _calls_for_ocr([skip.reason]):
+            if not self._calls_for_ocr([skip.reason]):
                 raise
         self.recognition.fill_cache(part, limits)
         return self._bounded(self.recognition.workers, [*arguments, self.recognition.cache], limits)
+
+    def _calls_for_ocr(self, messages: list[str]) -> bool:
+        return any(scans.NEEDS_OCR in message for message in messages) and uses_ocr(self._settings)
 
     def _limits(self, part: Formatted) -> Limits:
         memory = min(
@@ -122,7 +125,3 @@ class Extractions:
         if files.tree_bytes(out) > most:
             raise Skip("too large", f"File too large: its text is over max_file_size_mb, which is {most / 2**20:g}")
         return found
-
-
-def _calls_for_ocr(messages: list[str]) -> bool:
-    return any(scans.NEEDS_OCR in message for message in messages) and scans.is_installed()

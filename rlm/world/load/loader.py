@@ -14,7 +14,6 @@ from rlm.config.settings import Settings
 from rlm.errors import UsageError
 from rlm.ingest.addresses import Allowed
 from rlm.ingest.encodings import known_encoding
-from rlm.ingest.formats import scans
 from rlm.ingest.formats.registry import EDITION
 from rlm.ingest.paths import Filters, Finder, Found, is_url, source_name, url_source
 from rlm.ingest.pipes import open_pipe, pipe_reader
@@ -25,6 +24,7 @@ from rlm.search.index import Progress
 from rlm.store import archives, blobs, documents, jobs, network
 from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import Document, Draft
+from rlm.world.load.recognising import uses_ocr
 from rlm.world.load.sources import STDIN, Loaded, Text, table_doubts
 from rlm.world.results import Skipped
 
@@ -63,7 +63,7 @@ class Loader:
         self._session_id = session_id
         self._encoding = known_encoding(encoding) if encoding else None
         self._most = int(settings.max_file_size_mb * 2**20)
-        self._readers = f"{EDITION}+ocr" if scans.is_installed() else f"{EDITION}"
+        self._readers = f"{EDITION}+ocr" if uses_ocr(settings) else f"{EDITION}"
         """Part of every stamp, so that a file is read again once it would be read better."""
         self._progress = progress
         self._reader = Reader(

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from rlm.config.settings import Settings
-from rlm.ingest.formats.scans import Job
+from rlm.ingest.formats import scans
 from rlm.ingest.limits import Limits
 from rlm.ingest.reading import Formatted
 from rlm.ingest.workers import WorkerLost, Workers
@@ -16,6 +16,10 @@ from rlm.store.database import Store
 
 _FIND_SCANS = "rlm.ingest.formats.extraction:find_scans"
 _RECOGNISE = "rlm.ingest.ocr:recognise"
+
+
+def uses_ocr(settings: Settings) -> bool:
+    return settings.ocr and os.environ.get("RLM_OCR", "").lower() not in ("0", "false") and scans.is_installed()
 
 
 class Recognition:
@@ -45,7 +49,7 @@ class Recognition:
         finally:
             shutil.rmtree(spool, ignore_errors=True)
 
-    def _recognise(self, job: Job) -> None:
+    def _recognise(self, job: scans.Job) -> None:
         with suppress(WorkerLost):
             self.workers.call(_RECOGNISE, list(job), self._seconds)
         with self._counting:
