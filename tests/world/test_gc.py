@@ -50,7 +50,7 @@ def test_a_run_whose_text_would_stay_anyway_is_kept(world, gc):
     world.session("named").load(rlm.Text(log("shared", 9000)))
     shared, own = ask(rlm.Text(log("shared"), "a.log")), ask(rlm.Text(log("own"), "b.log"))
     ask(rlm.Text(log("own"), "c.log"))
-    assert own.run_id in run_ids(world)
+    assert gc(all_caches=True).sessions == 0 and own.run_id in run_ids(world)
     result = gc(max_mb=0)
     assert (run_ids(world), result.sessions) == ({shared.run_id}, 2)
     assert len(log("own")) < result.freed_bytes < 1.2 * len(log("own"))

@@ -35,8 +35,10 @@ class TableOptions(NamedTuple):
     @property
     def details(self) -> dict[str, Any]:
         """As a part of a document's details."""
-        stated = {name: value for name, value in self._asdict().items() if value}
-        return {"table": stated} if stated else {}
+        # A load asks this for every file, and mostly nothing is stated.
+        if not any(self):
+            return {}
+        return {"table": {name: value for name, value in self._asdict().items() if value}}
 
 
 GUESSED = TableOptions()
