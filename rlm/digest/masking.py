@@ -7,9 +7,10 @@ MASK = "[masked]"
 
 _START = r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=%3D)|(?<=%20))"
 _NAMES = ("password", "passwd", "passphrase", "pwd", "_pass", "secret", "token", "key", "credential", "_auth")
+_KEY_KINDS = ("api", "access", "private", "account", "signing", "encryption", "master", "license", "subscription")
 _NAME = (
     r"(?i:password|passwd|passphrase|[_;]pwd|_pass|secret|token|credentials?|_auth"
-    r"|(?:api|access|secret|private|account|signing|encryption|master|license|subscription)[_-]?key(?:_base)?)"
+    rf"|(?:secret|{'|'.join(_KEY_KINDS)})[_-]?key(?:_base)?)"
 )
 _KEY_BLOCK = r"(?s)(-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----)((?:(?!-----(?:END|BEGIN) ).){0,14000}+)"
 _BASE64 = r"[A-Za-z0-9+/=]"
@@ -62,11 +63,17 @@ def mask(text: str) -> str:
     for words, shape in _AFTER_A_LEAD:
         if any(word in lowered for word in words):
             text = re.sub(shape, rf"\1{MASK}", text)
-    if any(name in lowered for name in _NAMES):
+    if _names_a_secret(lowered):
         text = re.sub(_ASSIGNED, _assignment, text)
         if "--" in text:
             text = re.sub(_FLAG, rf"\1{MASK}", text)
     return text
+
+
+def _names_a_secret(lowered: str) -> bool:
+    """Logs often speak of a plain key, for which the long pattern need not be compiled."""
+    named = [name for name in _NAMES if name in lowered]
+    return bool(named) and (named != ["key"] or any(kind in lowered for kind in _KEY_KINDS))
 
 
 def mask_key_blocks(text: str) -> str:
