@@ -16,8 +16,8 @@ CONFIRMING_MARGIN = 4
 _SHORTLIST = 10
 _READ = 4
 _SURE_MARGIN = 15
-_ENOUGH_FOR_A_FACT = 0.8
-_ENOUGH_FOR_AN_EXPLANATION = -0.75
+_ENOUGH_FOR_A_FACT = 1.2
+_ENOUGH_FOR_ADVICE = -0.75
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +37,10 @@ class Candidate:
         return self.excerpt.shown[self.span.start : self.span.end].strip(" ,;:")
 
     def answers(self, question: str) -> bool:
-        if wording.asks_for_explanation(question) or wording.is_personal(question):
-            return self.score >= _ENOUGH_FOR_AN_EXPLANATION
+        if wording.is_personal(question):
+            return self.score >= _ENOUGH_FOR_ADVICE
+        if wording.asks_for_explanation(question):
+            return self.score >= _ENOUGH_FOR_A_FACT
         # A text on the subject nearly always holds some number, and it is seldom the count.
         if wording.asks_for_count(question) and self.span.margin < 0:
             return False

@@ -31,7 +31,7 @@ def spans_rows(question: str) -> bool:
 
 def is_personal(question: str) -> bool:
     """A manual seldom words its answer as a reply to "where do I ...?", so a reader of facts tends to miss it."""
-    return bool(_PERSONAL.search(question)) and not asks_for_count(question)
+    return bool(_HOW_TO.match(question) or _PERSONAL.search(question)) and not asks_for_count(question)
 
 
 def asks_why(question: str) -> bool:

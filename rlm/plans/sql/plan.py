@@ -39,6 +39,7 @@ _REPLY = {
     "additionalProperties": False,
 }
 _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
+_NO_COLUMN = re.compile(r'There is no column "(.*?)"')
 _LITERAL = re.compile(r"'(?:[^']|'')*'")
 
 
@@ -80,10 +81,9 @@ class SqlPlan(Plan):
                 if last and not empty:
                     message = f"The model's query failed twice. {fault}\n{query}\nWrite it yourself with rlm sql."
                     raise Stopped("error", message) from None
-            correction = run.prompts.render("sql_retry", error=fault)
+            correction = run.prompts.render("sql_retry", error=fault, elsewhere=_elsewhere(fault, query, tables))
             messages += [Message("assistant", reply.text.strip() or "(nothing)"), Message("user", correction)]
         if empty and not _misfit(run, empty[1]):
-            run.warn("No row matched the query. Check that it spells its values as the data does.")
             return PlanResult(_answer(run, *empty))
         run.warn("The model found nothing in the tables that answers the question.")
         return PlanResult(NOT_FOUND)
@@ -144,6 +144,13 @@ async def _run_query(run: RunContext, query: str, *, cut: bool) -> Result:
     return result
 
 
+def _elsewhere(fault: str | None, query: str, tables: Mapping[str, Any]) -> list[str]:
+    """Where a column that the query missed is, among the tables that it did not name."""
+    missing = _NO_COLUMN.search(fault or "")
+    holders = (name for name, columns in tables["columns"].items() if missing and missing[1] in columns)
+    return [f"{name}.{missing[1]}" for name in holders if missing and not re.search(rf"\b{name}\b", query)]
+
+
 def _found_nothing(result: Result, query: str, shown: str) -> bool:
     """A count of zero is doubted only if it rests on a text that the model guessed."""
     values = [value for row in result.rows for value in row]
@@ -179,6 +186,8 @@ def _answer(run: RunContext, query: str, result: Result) -> Any:
         run.journal.reads.add("scanned", document, 0, document.chars)
     for note in result.notes:
         run.warn(note)
+    if len(rows) <= 1 and not any(value for row in result.rows for value in row):
+        run.warn("No row matched the query, or its result is zero. Check that its conditions are those that you meant.")
     if result.total > len(rows):
         run.warn(f"These are the first {len(rows):,} of {result.total:,} rows. rlm sql QUERY --out FILE gives all.")
     return answer

@@ -36,6 +36,7 @@ def show_tables(database: Database, job: Job, question: str, room: int) -> dict[
             left_out.append(tables[at].name)
     return {
         "definitions": [texts[at] for at in shown],
+        "columns": {tables[at].name: [column.name for column in tables[at].columns] for at in shown},
         "has_events": any(tables[at].name == EVENTS for at in shown),
         "matches": _matches(database, job, question, [tables[at] for at in shown]),
         "left_out": left_out,

@@ -50,6 +50,7 @@ def test_several_rows_come_as_records(ask):
     ("first", "told"),
     [
         ("SELECT sum(amuont) FROM sales", "amount"),
+        ("SELECT sum(amount) FROM events", "needs sales.amount"),
         ("SELECT 23", "reads no table"),
         ("DROP VIEW sales", "failed"),
         (f"{TOTAL}; {TOTAL}", "failed"),
