@@ -1,11 +1,14 @@
 """Builds the cached entries of logs, part by part. A log that has grown takes over the parts of its earlier text."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, NamedTuple
+
+import duckdb
 
 from rlm.errors import StoreError
 from rlm.ingest.workers import WorkerLost, Workers
@@ -110,7 +113,12 @@ class _Builder:
         path, text = os.path.join(built, part.file), log.text
         if self._connection:
             content = text.read_bytes(part.start, part.end).decode(errors="replace")
-            facts = write_part(self._connection, content, part.line, log.dialect, path)
+            try:
+                facts = write_part(self._connection, content, part.line, log.dialect, path)
+            except duckdb.IOException as error:
+                # As the store explains it. DuckDB gives the cause only in words.
+                full = os.strerror(errno.ENOSPC) in str(error)
+                raise OSError(errno.ENOSPC if full else errno.EIO, str(error)) from error
         else:
             source = list(text.extent) if text.document.size > CHECKPOINT_BYTES else text.read()
             try:

@@ -93,11 +93,6 @@ class Loader:
         self._working.close()
 
     @cached_property
-    def _table_details(self) -> dict[str, Any]:
-        """Worked out once, as every file's stamp holds it."""
-        return self.table.details
-
-    @cached_property
     def _known(self) -> dict[str | None, Document]:
         return {document.lineage: document for document in documents.current(self._store, self._session_id)}
 
@@ -321,7 +316,7 @@ class Loader:
         now, tick = time.time_ns(), _SETTLED_NS if modified % 10**9 else _COARSE_SETTLED_NS
         if -tick < now - changed < tick or -tick < now - modified < tick:
             return f"{status.st_size}:{modified}:{new_id('unsettled')}"
-        how = f"{self._encoding or ''}:{self.tokens or ''}:{self._readers}{self._table_details or ''}"
+        how = f"{self._encoding or ''}:{self.tokens or ''}:{self._readers}{self.table.details or ''}"
         return f"{status.st_size}:{modified}:{changed}:{status.st_ino}:{how}"
 
     def _metered(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -340,7 +335,7 @@ class Loader:
 
     @property
     def _hint(self) -> dict[str, object]:
-        return self._table_details | ({} if self.tokens is None else {"tokens": self.tokens})
+        return self.table.details | ({} if self.tokens is None else {"tokens": self.tokens})
 
     def _queue(self, draft: Draft) -> None:
         key = draft.lineage or ""

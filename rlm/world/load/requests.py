@@ -50,8 +50,6 @@ def load_requested(session: Scope, requests: Sequence[SourceRequest], roots: Roo
             loader.tokens = request.token_count_hint
             try:
                 loader.table = TableOptions.given(request.delimiter, request.no_header)
-                # The loader keeps what it worked out from the options of the source before.
-                vars(loader).pop("_table_details", None)
                 _load(loader, session, request, rule, roots)
             except UsageError as error:
                 loader.skip(request.path or request.url or f"sources[{number}]", Skip("unreadable", str(error)))
