@@ -112,19 +112,21 @@ def long_name(path: Path) -> None:
 
 BOMBS: dict[str, Callable[[Path], object]] = {
     "shared-string.xlsx": shared_string,
-    "bzip2.zip": understated(zipfile.ZIP_BZIP2),
-    "lzma.zip": understated(zipfile.ZIP_LZMA),
     "long-name.tar.gz": long_name,
     "columns.csv": lambda path: path.write_text(",".join(["name"] * 20_000) + "\n" + ",".join(["1"] * 20_000) + "\n"),
     "nested.html": lambda path: path.write_text("<html><body>" + "<div>" * 200_000 + "text" + "</div>" * 200_000),
     "row.jsonl": lambda path: path.write_text('{"a": "b"}\n' + json.dumps({"a": "b" * 100 * MB}) + "\n"),
     "row.json": lambda path: path.write_text(json.dumps([{"a": "b"}, {"a": "b" * 100 * MB}])),
+    "bzip2.zip": understated(zipfile.ZIP_BZIP2),
+    "lzma.zip": understated(zipfile.ZIP_LZMA),
 }
 
 
 def bombs() -> None:
     """Each is loaded beside a good file and, if it is a table, then mapped and queried."""
-    print("| Under a 900 MB cap on memory | Command | Seconds | Exit status | It says |\n|---|---|---|---|---|")
+    print(
+        "| Under a 900 MB cap on memory | Command | Seconds | CPU | Exit status | It says |\n|---|---|---|---|---|---|"
+    )
     for name, write in BOMBS.items():
         with scratch() as (folder, env):
             write(folder / name)
@@ -133,7 +135,7 @@ def bombs() -> None:
             if name.endswith((".csv", ".json", ".jsonl")):
                 commands += [["map", "Say it.", name, "--dry-run", "--model", "gpt-6-luna"], ["tables", name]]
             for command in commands:
-                began = time.perf_counter()
+                began, used = time.perf_counter(), sum(os.times()[2:4])
                 done = subprocess.run(
                     [sys.executable, "-m", "rlm", *command],
                     env=env,
@@ -142,10 +144,10 @@ def bombs() -> None:
                     text=True,
                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES)),
                 )
-                seconds = time.perf_counter() - began
+                times = f"{time.perf_counter() - began:.1f} | {sum(os.times()[2:4]) - used:.1f}"
                 assert "Traceback" not in done.stderr and (command[0] != "load" or "good.txt" in done.stdout), done
                 said = " ".join(done.stderr.replace(str(folder), "").split())[:200]
-                print(f"| {name} | {command[0]} | {seconds:.1f} | {done.returncode} | {said} |", flush=True)
+                print(f"| {name} | {command[0]} | {times} | {done.returncode} | {said} |", flush=True)
 
 
 if __name__ == "__main__":
