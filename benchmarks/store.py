@@ -23,6 +23,7 @@ import rlm
 from benchmarks.corpus import GB, INDEX, LOAD, RARE, timed, write_log
 from benchmarks.harness import run_parts, scratch
 from rlm.store.files import tree_bytes
+from tests.provider import Provider
 
 MB = 2**20
 QUERY = "sum(row['n'] for row in session.sql('select level, count(*) n from events group by 1').rows)"
@@ -128,7 +129,8 @@ def bombs() -> None:
         "| Under a 900 MB cap on memory | Command | Seconds | CPU | Exit status | It says |\n|---|---|---|---|---|---|"
     )
     for name, write in BOMBS.items():
-        with scratch() as (folder, env):
+        with scratch() as (folder, env), Provider(lambda seen: "") as provider:
+            env |= provider.env()
             write(folder / name)
             (folder / "good.txt").write_text("good\n")
             commands = [["load", name, "good.txt", "--session", "s"]]

@@ -67,6 +67,8 @@ class Stage:
 
     def fill(self, table: Table, stop: int) -> None:
         """Takes the rows that begin before the offset `stop`."""
+        # Before any is added, as each takes longer than the last.
+        self._check_width(len(table.columns))
         for name in table.columns:
             self._column(name)
         if isinstance(table, DeclaredTable):
@@ -76,10 +78,13 @@ class Stage:
         else:
             self._add_rows(table, 0, stop)
 
+    def _check_width(self, columns: int) -> None:
+        if columns > _MOST_COLUMNS:
+            raise UsageError(f"{self._text.document.source} has over {_MOST_COLUMNS:,} columns. Use .rows().")
+
     def _column(self, name: str) -> Column:
         if name not in self._columns:
-            if len(self._columns) >= _MOST_COLUMNS:
-                raise UsageError(f"{self._text.document.source} has over {_MOST_COLUMNS:,} columns. Use .rows().")
+            self._check_width(len(self._columns) + 1)
             self._columns[name] = Column(name, f"c{len(self._columns)}")
             self._connection.execute(f"ALTER TABLE {STAGE} ADD COLUMN {self._columns[name].key} VARCHAR")
         return self._columns[name]
