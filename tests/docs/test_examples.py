@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import sys
 from types import SimpleNamespace
 
@@ -14,11 +15,12 @@ import rlm
 from rlm.cli.app import app
 from rlm.cli.map import spread_columns
 from rlm.config.settings import load_settings
+from tests.conftest import CHECKOUT
 from tests.docs.test_pages import MANUAL
 from tests.scripts import cell, mapping
 
 # These serve until they are stopped, or need the local model, a cluster or a batch queue. Their own tests run them.
-ONLY_PARSED = re.compile(r"rlm serve|\b(docs|examples)/$|--model local|--cluster|--batch")
+ONLY_PARSED = re.compile(r"rlm serve|--model local|--cluster|--batch")
 LOG = "2026-03-01 09:00:00 INFO deploy began\n2026-03-01 09:01:00 ERROR upstream timeout\n"
 CLAUSE = "The termination notice is 30 days."
 FILES = {
@@ -52,6 +54,7 @@ def desk(tmp_path, provider, monkeypatch):
     for name, text in FILES.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
+    shutil.copytree(CHECKOUT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     provider.script = model
     with rlm.World() as world:
@@ -91,6 +94,9 @@ def test_the_examples_work(page, desk, cli, tmp_path):
         elif language == "yaml":
             (tmp_path / "config.yaml").write_text(text)
             assert yaml.safe_load(text) and not load_settings(tmp_path).warnings
+        elif language == "console":
+            # Transcripts, which test_tutorial.py runs with the real models.
+            assert page.name == "tutorial.md"
         elif language == "py":
             # Source files of rlm itself, which tests/plans/test_registry.py runs.
             assert page.name == "extending.md"

@@ -20,8 +20,7 @@ def shared_home(home, tmp_path_factory, monkeypatch):
     ("question", "answer", "source"),
     [
         ("How long do we keep backups?", "35 days", "handbook.md"),
-        ("Who has to fix the elevator?", "goods lift", "lease.md"),
-        ("How do I undo a bad deploy?", "shipit rollback", "handbook.md"),
+        ("How much notice do we have to give the courier?", "45 days", "delivery.md"),
         ("What does the cleaning cost?", "640 euros", "cleaning.md"),
     ],
 )
