@@ -55,6 +55,12 @@ def user_of(store: Store, session_id: str, seqs: Collection[int] | None = None) 
     return None
 
 
+def text_in_use(store: Store, digest: str) -> bool:
+    """Whether a job may be reading the text with this hash, or a cache of it."""
+    holders = store.rows("SELECT session, seq FROM documents JOIN blobs ON blobs.id = blob WHERE hash = ?", (digest,))
+    return any(user_of(store, session_id, [seq]) for session_id, seq in holders)
+
+
 def require_idle(store: Store, name: str, session_id: str, seqs: Collection[int] | None = None) -> None:
     """To be called in the transaction that deletes."""
     if user := user_of(store, session_id, seqs):

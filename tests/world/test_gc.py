@@ -118,6 +118,18 @@ def test_a_running_run_keeps_its_session_and_documents(world, cli):
     assert world.delete(session.id).kind == "session"
 
 
+def test_a_running_run_keeps_its_events_while_the_log_grows_under_another(session):
+    text = "".join(f"2026-03-01 09:00:00 INFO request {number} served\n" for number in range(4000))
+    session.load(rlm.Text(text, "a.log"))
+
+    def grow():
+        before = set(os.listdir(session.store.path("cache", "events")))
+        ask(rlm.Text(text * 2, "a.log"))
+        assert before and before < set(os.listdir(session.store.path("cache", "events")))
+
+    assert ask(session="test", meanwhile=grow).status == "complete"
+
+
 def test_a_run_is_safe_between_its_load_and_its_first_call(world, gc, monkeypatch):
     create, said = runs.create, []
     monkeypatch.setattr(runs, "create", lambda *given: said.extend(gc(days=0).in_use) or create(*given))

@@ -11,7 +11,7 @@ from rlm.ingest.tables.layout import find_layout
 from rlm.ingest.tables.objects import JsonTable
 from rlm.ingest.tables.options import TableOptions
 from rlm.ingest.tables.scanner import SPACE
-from rlm.ingest.tables.table import Row, Table
+from rlm.ingest.tables.table import Row, RowTooLong, Table
 from rlm.ingest.tables.workbook import choose_sheet, is_workbook, read_sheets
 from rlm.store.text import StoredText
 
@@ -58,6 +58,9 @@ def is_table(text: StoredText) -> bool:
             divided = [len(row) > 1 for row in layout.sample]
             return len(layout.header) > 1 and sum(divided) >= 0.8 * len(divided) and layout.agreement >= 0.8
         return layout.unmistakable
+    except RowTooLong:
+        # So that reading it says why it cannot be read.
+        return head.startswith("[")
     except UsageError:
         return False
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rlm.errors import UsageError
-from rlm.ingest.tables.table import MOST_ROW_CHARS
+from rlm.ingest.tables.table import MOST_ROW_CHARS, RowTooLong
 from rlm.store.database import valid_text
 from rlm.store.text import StoredText
 
@@ -103,7 +103,7 @@ class Scanner:
             return False
         line = self._current_line()
         if kept > MOST_ROW_CHARS + _MARGIN:
-            raise UsageError(f"{self._text.document.source} has a row of over 64 MB on line {line}. Read it in chunks.")
+            raise RowTooLong(f"{self._text.document.source} has a row of over 64 MB on line {line}. Read it in chunks.")
         more = min(max(_PIECE_CHARS, kept), MOST_ROW_CHARS + 2 * _MARGIN - kept)
         self._held = self._held[self._at :] + self._text.read(end, end + more)
         self._base += self._at

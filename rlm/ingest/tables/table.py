@@ -4,7 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from rlm.errors import UsageError
+
 MOST_ROW_CHARS = 64 * 2**20
+
+
+class RowTooLong(UsageError):
+    """The document is a table, but one of its rows is over MOST_ROW_CHARS."""
 
 
 class Row(NamedTuple):

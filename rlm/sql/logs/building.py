@@ -18,7 +18,7 @@ from rlm.sql.logs.detection import Log
 from rlm.sql.logs.entries import parse
 from rlm.sql.logs.parts import write_part
 from rlm.sql.runner import Job
-from rlm.store import files
+from rlm.store import files, jobs, purging
 from rlm.store.blobs import CHECKPOINT_BYTES
 from rlm.store.database import Store
 from rlm.store.growth import shared_starts
@@ -139,7 +139,8 @@ class _Builder:
             self._done += parts[-1]["end"] - parts[-1]["start"]
             self._job.report("Reading logs", min(self._done, self._total), self._total)
         kept = cache.keep(built, folder, {"parts": parts, "sample": partly})
-        if earlier:
+        # A run on the earlier text may be reading its parts. `rlm gc` then removes them later.
+        if earlier and not jobs.text_in_use(self._store, purging.cache_hash(earlier)):
             files.remove_tree(earlier)
         return kept
 
