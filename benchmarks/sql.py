@@ -26,6 +26,10 @@ ROWS = 3_000_000
 SUMS = "SELECT region, sum(amount) AS total FROM sales GROUP BY 1 ORDER BY 1"
 COUNTS = "SELECT level, date_trunc('minute', time), count(*) FROM events GROUP BY ALL"
 PATTERNS = "print(sum(group.count for group in patterns(docs[0])))"
+# Release 0.1.0 has no `session.exec`, so this calls what its REPL called.
+RELEASED_PATTERNS = """sum(group[1] for group in __import__("asyncio").run(
+    __import__("rlm.world.functions", fromlist=["_"]).corpus_functions(session._corpus)["patterns"](
+        doc_id=session._corpus().documents[0].id, lines=[], numbers=[], known=[]))["groups"])"""
 CLOCKS = {
     "BGL": ("{Time}", "%Y-%m-%d-%H.%M.%S.%f"),
     "HDFS": ("{Date} {Time}", "%y%m%d %H%M%S"),
@@ -117,8 +121,8 @@ def events(options: argparse.Namespace) -> Iterator[Row]:
     (_, now), counted, _ = steps(path, grouping)
     figure = f"{now:.1f} s"
     if options.release:
-        (_, before), counted_before, _ = steps(path, grouping, python=options.release)
-        assert counted == counted_before
+        (_, before), counted_before, _ = steps(path, RELEASED_PATTERNS, python=options.release)
+        assert int(counted) == counted_before
         figure = f"{before / now:.1f} times as fast as 0.1.0 ({now:.1f} s and {before:.1f} s)"
     yield "`patterns` over 1 GB, with nothing cached", figure, "2"
 

@@ -34,10 +34,10 @@ FILES = {
 FINDS = {
     "SKILL.md": ["20 {folder}/logs/app.log 41", "1 [('database down', 1)]"],
     "finding.md": ["20 of 20"],
-    "counting.md": ["[('auth', 2), ('billing', 1)]", "'complaint': 1, 'unclear': 1"],
+    "counting.md": ["auth | 2", "'complaint': 1, 'unclear': 1"],
     "comparing.md": ["+Termination needs notice of ninety days.", "> Termination needs notice of ninety days."],
     "codebases.md": ["src/pay.py:3"],
-    "logs.md": ["2 patterns", "('2026-01-05T09:40', 1)", "app.log:42"],
+    "logs.md": ["2 patterns", "2026-01-05 09:40", "app.log | 42"],
     "rlm-bulk.md": ["request=59"],
     "rlm-subcall.md": ["request=59"],
 }

@@ -236,7 +236,7 @@ class Command(Nested):
 
 class Execute(InSession):
     code: str | None = None
-    language: Id = Field(default="python", description="python, shell, node, or another interpreter on PATH")
+    language: Id = Field(default="python", description="python, sql, shell, or an interpreter on PATH")
     commands: list[Annotated[Command, BeforeValidator(lambda one: {"code": one} if isinstance(one, str) else one)]] = (
         Field(default=[], description="Several, run in order, in place of code")
     )

@@ -197,8 +197,8 @@ def _get_artifact(call: Call, args: a.GetArtifact) -> Reply:
 async def _execute(call: Call, args: a.Execute) -> Reply:
     """Compute over data in a sandbox with no network, and read only what is printed: use it to count, join or filter.
     Python keeps its variables and has `docs` (.source, .text, .lines(), .rows()), `context` (all text),
-    `artifacts(type)`, `patterns(lines)`, `search(query)` and `grep(regex)` (hits with .text, .source, .line; .total
-    counts all). Other languages run once, with doc_ids and paths as read-only files, named in "$@".
+    `sql(query)`, `artifacts(type)`, `patterns(lines)`, `search(query)` and `grep(regex)` (hits with .text, .source,
+    .line; .total counts all). Other languages run once, with doc_ids and paths as read-only files, named in "$@".
     Large output comes back as a digest and a doc_id. Python's `save(name, data)` keeps a file as an artifact."""
     if (args.code is None) == (not args.commands):
         raise UsageError("Give either code, or a list of commands.")

@@ -45,8 +45,9 @@ def literals(texts: Iterable[str]) -> str:
     return "[" + ", ".join(map(literal, texts)) + "]"
 
 
-def read_parquet(paths: Iterable[str]) -> str:
-    return f"read_parquet({literals(paths)}, union_by_name = true, hive_partitioning = false)"
+def read_parquet(paths: Iterable[str], *, alike: bool = False) -> str:
+    """Unless the files are known to be `alike` in their columns, each must be opened to learn them."""
+    return f"read_parquet({literals(paths)}, union_by_name = {not alike}, hive_partitioning = false)"
 
 
 def read_csv(path: str, columns: dict[str, str], delimiter: str, options: str, longest: int) -> str:

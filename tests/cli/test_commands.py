@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import rlm
-from rlm.cli.world import _tell_skipped
+from rlm.cli.world import tell_skipped
 from rlm.world.export import export
 from rlm.world.results import Skipped
 from tests.provider import Refuse
@@ -115,7 +115,7 @@ def test_ctrl_c_ends_a_load_from_a_silent_pipe(provider):
 def test_load_tells_of_gaps_first_and_counts_the_reasons_that_do_not_fit(capsys):
     skipped = [Skipped(source=f"{n}.tmp", reason="listed in .gitignore", kind="ignored") for n in range(5)]
     skipped += [Skipped(source=f"{n}.pdf", reason=f"page {n} is a scan", kind="partly read") for n in range(22)]
-    _tell_skipped(skipped)
+    tell_skipped(skipped)
     first, *_, last = capsys.readouterr().err.splitlines()
     assert first == "partly read 0.pdf: page 0 is a scan"
     assert last == "... and 2 more partly read, 5 more ignored; --json lists them"

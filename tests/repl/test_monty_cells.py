@@ -8,6 +8,7 @@ import pytest
 import rlm
 from rlm.repl import Repl, host_functions
 from rlm.world.functions import CorpusFunctions
+from rlm.world.querying import QueryFunctions
 from rlm.world.workspace import Workspace
 from tests.systems import needs_posix
 
@@ -169,7 +170,10 @@ def repls(tmp_path_factory):
         session = world.session("cells")
         session.load([rlm.Text(text, name=name) for name, text in TEXTS.items()])
         corpus = session.corpus()
-        both = [Repl(backend, host_functions(CorpusFunctions(lambda: corpus))) for backend in ("none", "monty")]
+        both = [
+            Repl(backend, host_functions(CorpusFunctions(lambda: corpus), QueryFunctions(lambda: corpus, 2048)))
+            for backend in ("none", "monty")
+        ]
         yield both
         for repl in both:
             asyncio.run(repl.aclose())

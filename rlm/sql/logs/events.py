@@ -75,7 +75,8 @@ def events_view(logs: Sequence[Built]) -> View:
         notes.append(("", f"events leaves out its {len(fields) - len(kept):,} rarest fields. Use grep for those."))
     number = f"{[at for at, log in enumerate(logs) for _ in log.parts]}[file_index::BIGINT + 1]::BIGINT"
     hidden = {"_source": source, "_line": "line", "_log": number}
-    return View(EVENTS, read_parquet(files), columns, files, hidden, setup=setup, notes=notes)
+    alike = all(part["fields"] == logs[0].parts[0]["fields"] for log in logs for part in log.parts)
+    return View(EVENTS, read_parquet(files, alike=alike), columns, files, hidden, setup=setup, notes=notes)
 
 
 def _merged_pattern(logs: Sequence[Built]) -> tuple[str, str]:

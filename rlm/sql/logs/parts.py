@@ -71,7 +71,7 @@ def write_part(connection: Connection, text: str, line: int, dialect: Dialect, p
     zones = zones_of(minutes, afters)
     return {
         "entries": len(entries.lines),
-        "fields": [name for name in given if name not in _ALWAYS],
+        "fields": {name: kinds[name] for name in given if name not in _ALWAYS},
         "patterns": counts,
         "yearless": any(time < _LAST_YEARLESS for time in times),
         "zoned": any(zone is not None for zone in zones),
