@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from rlm.sql.engine import Connection, literal, one_row
-from rlm.sql.spellings import BOOLEAN, COMMA, DATES, POINT, VALUE, Spelling, numbers
+from rlm.sql.spellings import BOOLEAN, COMMA, DATES, PLAIN_NUMBER, POINT, VALUE, Spelling, numbers
 from rlm.sql.staging import LINE, STAGE, Column
 
 _SAMPLE = 300
@@ -70,7 +70,9 @@ def _examine(connection: Connection, column: Column) -> _Findings:
     sample = [value for (value,) in rows]
     if _is_canonical(connection, found, sample):
         return found
-    for spelling in DATES if column.holds == "text" else [*numbers(sample), BOOLEAN, *DATES]:
+    # JSON's own 1.234 is never a thousand and more, however the strings beside it are spelt.
+    spelt = [PLAIN_NUMBER] if float in column.kinds else numbers(sample)
+    for spelling in DATES if column.holds == "text" else [*spelt, BOOLEAN, *DATES]:
         if any(not known.style or known.style == spelling.style for known in found.fitting):
             continue
         if 2 * sum(1 for value in sample if re.fullmatch(spelling.shape, value)) < max(1, len(sample)):

@@ -29,8 +29,11 @@ _GAP = "[ \u00a0\u202f'’]"
 _CURRENCY = "(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|(?:USD|EUR|GBP|CHF|JPY) )"
 _AFFIXED = re.compile(rf"[-−(]?({_CURRENCY} ?)?[-−(]?[0-9](?:[0-9.,]|{_GAP}[0-9])*\)?(\s?[%$€£¥₽]|\s[^\s0-9]{{1,8}})?")
 
+# A double cannot hold 1e-400, which would become 0.
+_EXPONENT = "[eE][-+](?:[0-2]?[0-9]{1,2}|30[0-8])"
+
 PLAIN_NUMBER = Spelling(
-    "number", rf"-?(?:{_WHOLE}(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+][0-9]{{1,3}})?|\+{_WHOLE}\.[0-9]+", VALUE, POINT
+    "number", rf"-?(?:{_WHOLE}(?:\.[0-9]+)?|\.[0-9]+)(?:{_EXPONENT})?|\+{_WHOLE}\.[0-9]+", VALUE, POINT
 )
 BOOLEAN = Spelling("BOOLEAN", "(?i:true|false)", f"try_cast({VALUE} AS BOOLEAN)")
 
@@ -64,7 +67,7 @@ _CLOCKS = ("%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%I:%M:%S %p", "%I:%M %p")
 _ISO = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _PART = "[0-9]{1,2}"
 _MONTH = "[A-Za-z]{3,9}"
-_CENTURY = "has years of two digits, read as 1969 to 2068"
+_CENTURY = "has years of two digits, taken to come last and read as 1969 to 2068"
 
 
 def _dated(shape: str, formats: Sequence[str], style: str = "", note: str = "") -> list[Spelling]:

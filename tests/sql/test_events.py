@@ -19,6 +19,7 @@ JAVA_TRACE = (
 )
 PYTHON_TRACE = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    g()\nValueError: bad'
 REQUEST = '10.0.0.1 - ann [15/Jan/2026:11:00:01 +0100] "GET /a?b=1 HTTP/1.1" 503 12 "-" "curl/8" 0.250'
+BY_NAME = REQUEST.replace("ann", "Ann Lee")
 IIS = "2026-01-15 10:00:01 GET /a - 404 15"
 
 # An entry, and its time, level, message and some fields.
@@ -68,6 +69,15 @@ ENTRIES = {
     "named": (f"api.log.1.2020-05-16_13:53:08 {TIME}.250 7 INFO up", FINE, "INFO", "up", {}),
     "grepped": (f"2020-05-16_13:53:08.log:{TIME} INFO up", TIME, "INFO", "up", {}),
     "coloured": (f"\x1b[32m{TIME}\x1b[0m \x1b[31mERROR\x1b[0m bad", TIME, "ERROR", "bad", {}),
+    "hdfs": ("260115 100001 148 INFO dfs.Node: up", TIME, "INFO", "dfs.Node: up", {"component": "dfs.Node"}),
+    "vhost": (f"a.org {REQUEST}", TIME, None, f"a.org {REQUEST}", {"host": "a.org", "client": "10.0.0.1"}),
+    "full name": (BY_NAME, TIME, None, BY_NAME, {"user": "Ann Lee", "client": "10.0.0.1"}),
+    "short offset": ("2026-01-15 13:00:01.250 +03 [7] ERROR:  bad", FINE, "ERROR", "bad", {"component": None}),
+    "named offset": ("2026-01-15 18:00:01 UTC+8 INFO up", TIME, "INFO", "up", {}),
+    "no offset": (f"{TIME} -1500 owed", TIME, None, "-1500 owed", {}),
+    "small pm": ("1/15/2026 1:00:01 pm INFO up", "2026-01-15 13:00:01", "INFO", "up", {}),
+    "monolog": (f'{{"message":"bad","level":400,"level_name":"ERROR","datetime":"{TIME}"}}', TIME, "ERROR", "bad", {}),
+    "date apart": ('date=2026-01-15 time=10:00:01 level=notice msg="up"', TIME, "NOTICE", "up", {}),
     "undated": ("10:00:01.250 [main] INFO up", None, "INFO", "up", {"clock": "10:00:01.250"}),
 }
 

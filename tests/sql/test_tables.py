@@ -41,6 +41,7 @@ COLUMNS = [
     (["5 Mar 2026", "March 6, 2026", "07-MAR-2026"], "DATE", ["2026-03-05", "2026-03-06", "2026-03-07"]),
     (["03/04/2026", "05/06/2026", "01/01/2026"], "VARCHAR", None),
     (["31/01/2026", "01/31/2026", "01/01/2026"], "VARCHAR", None),
+    (["1e-400", "1e-07", "2"], "VARCHAR", None),
 ]
 
 
@@ -66,6 +67,10 @@ def test_a_number_that_could_be_read_two_ways_stays_text(ask):
     found = ask("SELECT n FROM t", {"t.csv": "k;n\na;1,234\nb;2,500\n"})
     assert found.rows == [["1,234"], ["2,500"]]
     assert "could have a decimal point or a decimal comma" in found.notes[0]
+
+
+def test_a_number_in_json_is_not_read_by_the_commas_of_its_neighbours(ask):
+    assert ask("FROM t", {"t.jsonl": '{"n": 1.234}\n{"n": "1,5"}\n'}).rows == [["1.234"], ["1,5"]]
 
 
 def test_one_odd_value_far_down_is_kept_and_named(ask):

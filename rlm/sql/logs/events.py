@@ -57,7 +57,9 @@ def events_view(logs: Sequence[Built]) -> View:
     ends = _year_ends(logs)
     setup, pattern = _merged_pattern(logs)
     named = f"regexp_extract(message, {literal(_COMPONENT)}, ['a', 'b', 'c'])"
-    stored = "nullif(trim(component, E' \\t|-:[]'), '')"
+    found = ["trim(component, E' \\t|-:[]')", f"concat(({named}).a, ({named}).b, ({named}).c)"]
+    # A bare number is the id of a process or a thread, or the kernel's uptime.
+    components = (f"nullif(regexp_replace({each}, '^[0-9.]+$', ''), '')" for each in found)
     columns = {
         "source": source,
         "line": "line",
@@ -65,7 +67,7 @@ def events_view(logs: Sequence[Built]) -> View:
         "level": "level",
         "message": "message",
         "pattern": pattern,
-        "component": f"coalesce({stored}, nullif(concat(({named}).a, ({named}).b, ({named}).c), ''))",
+        "component": f"coalesce({', '.join(components)})",
     }
     fields = Counter(name for log in logs for part in log.parts for name in part["fields"])
     kept = {name for name, _ in fields.most_common(_MOST_FIELDS)}

@@ -92,7 +92,8 @@ FORMATS = {
         r"(?=(?:[\w.]+=\S* ){0,5}?(?:time|ts|t|timestamp|level|lvl|at)=\S.* [\w.]+=)", "logfmt", one_line=True
     ),
     "access": Format(
-        r"(?=(?:(?P<host>[\w.-]+:\d+) )?(?P<client>(?:[^\s,]++, )*[^\s,]++) \S++ (?P<user>\S++) "
+        r"(?=(?:(?P<host>[\w.-]++(?::\d+|(?! - ))) )?(?P<client>(?:[^\s,]++, )*[^\s,]++) \S++ "
+        r"(?P<user>\S++(?:|(?<!-) [^\s\[]++)) "
         rf"\[{stamp(DAY_MONTH, ISO)}\] "
         rf'(?P<gist>"(?:(?P<method>[A-Z]++) (?P<path>[^\s"]++)(?: (?P<protocol>[\w/.]++))?|{_QUOTED})" '
         r"(?P<status>\d{3}))"

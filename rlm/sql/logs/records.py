@@ -20,7 +20,11 @@ _TIMES = (
     *("time_iso8601", "time_local", "realtime_timestamp", "timemillis", "instant_epochsecond", "timecreated"),
     *("date", "start_time", "created_at"),
 )
-_LEVELS = ("level", "severity", "lvl", "log_level", "levelname", "level_name", "loglevel", "severitytext", "l", "s")
+# Names come first, as the number beside one is on its library's own scale: 20 is INFO in Python and DEBUG in pino.
+_LEVELS = (
+    *("levelname", "level_name", "severitytext", "severity_text"),
+    *("level", "severity", "lvl", "log_level", "loglevel", "l", "s"),
+)
 _MESSAGES = ("message", "msg", "m", "mt", "log", "textpayload", "body", "event")
 _COMPONENTS = ("component", "logger", "logger_name", "service", "service_name", "syslog_identifier")
 _TRACES = ("stack_trace", "stacktrace", "stack", "exception", "exc_info", "traceback", "err_stack", "error_stack_trace")
@@ -182,4 +186,7 @@ def _take_time(fields: Columns, count: int) -> Columns:
                 found = [known or regex.match(value) for known, value in zip(found, values, strict=True)]
         if before - found.count(None) == count - values.count("") and name != "realtime_timestamp":
             del fields[name]
+    if None in found and "date" in fields and "time" in fields:
+        joined = map(" ".join, zip(fields["date"], fields["time"], strict=True))
+        found = [known or _STAMPS[0].match(value) for known, value in zip(found, joined, strict=True)]
     return {part: [match[part] if match else "" for match in found] for part in ("minute", "second", "after")}

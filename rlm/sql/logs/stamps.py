@@ -45,9 +45,11 @@ _ZONES = {
 _CLOCK = r"\d\d?+:[0-5]\d"
 # Python runs (?:x|) far faster than (?:x)?.
 _SECOND = r":[0-6]\d(?:[.,]\d{1,9}+|:\d{3}|)"
-_NAMED_ZONE = rf"(?=[A-Z]{{3}})(?:{'|'.join(_ZONES)})(?:[+-][01]\d:?[0-5]\d|)"
-_ZONE = rf"(?:Z|[+-][01]\d(?::?[0-5]\d|)| (?:[+-][01]\d:?[0-5]\d|{_NAMED_ZONE}))\b"
-_AFTER = rf"(?: [AP]M\b|)(?:{_ZONE}|)"
+_NAMED_ZONE = rf"(?=[A-Z]{{3}})(?:{'|'.join(_ZONES)})(?:[+-][01]?\d(?::?[0-5]\d|)|)"
+# After a space, a signed number may begin the message. PostgreSQL writes "+03 [pid]".
+_SPACED_OFFSET = r"[+-](?:0\d|1[0-4])(?::?(?:00|30|45)|(?= \[))"
+_ZONE = rf"(?:Z|[+-][01]\d(?::?[0-5]\d|)| (?:{_SPACED_OFFSET}|{_NAMED_ZONE}))\b"
+_AFTER = rf"(?: (?:[AP]M|[ap]m)\b|)(?:{_ZONE}|)"
 # A stamp that runs on into letters is part of a file's name.
 _ENDS = r"(?!\w|[.-][A-Za-z])"
 
@@ -78,7 +80,7 @@ BARE_CLOCK = rf"{_CLOCK}{_SECOND}"
 _PARTS = re.compile(r"(.*?)(\d\d?)[:.]?(\d\d)")
 _NUMBERS = re.compile(r"\d+")
 _NAMED_MONTH = re.compile(_MONTH)
-_OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)?")
+_OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?\b")
 _UNIX_DAY = date(1970, 1, 1).toordinal()
 
 
@@ -110,7 +112,7 @@ def zones_of(minutes: list[str], afters: list[str]) -> set[int | None]:
 @functools.lru_cache(maxsize=256)
 def _read_after(after: str) -> tuple[int | None, int | None, int]:
     """The hours that AM or PM adds, the zone's minutes, and the year."""
-    words = after.replace("Z", " Z").split()
+    words = after.upper().replace("Z", " Z").split()
     half = 12 if "PM" in words else 0 if "AM" in words else None
     year = int(words[-1]) if words and words[-1].isdigit() else NO_YEAR
     if found := _OFFSET.search(after):
