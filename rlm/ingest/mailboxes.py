@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from rlm.ingest.skips import Skip
 
 # Not every program quotes a body's "From ", so a message's first line must have a time, and a header after it.
-_START = rb"From \S+ [^\n]{0,60}?\d:\d\d[^\n]{0,40}\n(?=>?[!-9;-~]{1,80}:|>From )"
+_START = rb"From \S* [^\n]{0,60}?\d:\d\d[^\n]{0,40}\n(?=>?[!-9;-~]{1,80}:|>From )"
 _NEXT = re.compile(rb"\n" + _START)
 _QUOTED = re.compile(rb"\n>(>*From )")
 _MOST_BYTES = 256 * 2**20

@@ -64,6 +64,18 @@ def test_a_number_keeps_its_currency_or_unit_and_all_its_digits(code, value, tex
     assert style_of(code)(value) == text
 
 
+@pytest.mark.parametrize(
+    ("code", "texts"),
+    [
+        ('0.00" Dr";0.00" Cr"', ["5 Dr", "-5 Cr"]),
+        ("$#,##0_);[Red]($#,##0)", ["$5", "-$5"]),
+        ('0 "kg";-0', ["5 kg", "-5 kg"]),
+    ],
+)
+def test_a_negative_number_has_the_words_of_its_own_section(code, texts):
+    assert [style_of(code)(value) for value in (5.0, -5.0)] == texts
+
+
 def test_an_amount_is_not_repeated_across_and_is_a_warning_when_repeated_down(read):
     sheet = {1: ["a", "b", "c"], 2: [500, "", "x"], 3: [7, 1, "y"], 4: ["", 2, "z"]}
     text, found = read("a.xlsx", samples.xlsx({"S": sheet}, merged=["A2:B2", "A3:A4"]))
@@ -187,3 +199,9 @@ def test_an_outlook_message_has_its_headers_and_attachments(read):
 )
 def test_an_outlook_body_may_be_rtf_or_html_within_rtf(read, rtf):
     assert "\ncafé ~~5~~6\n" in read("a.msg", samples.msg({"10090102": compressed_rtf.compress(rtf)}))[0]
+
+
+def test_a_bounce_with_no_sender_is_a_message_of_its_own(session, tmp_path):
+    message = "From {} Thu Jan  1 10:00:00 2026\nSubject: {}\n\nHello\n\n"
+    (tmp_path / "inbox.mbox").write_text(message.format("a@example.org", "Sent") + message.format("", "Returned"))
+    assert session.load(tmp_path / "inbox.mbox").total_loaded == 2

@@ -8,6 +8,7 @@ Style = Callable[[float], str]
 
 _TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]|general|e[+-]|.', re.IGNORECASE | re.DOTALL)
 _DIGITS = frozenset({"0", "#", "?", "general"})
+_SIGNS = re.compile("[()+−△▲▼-]")
 _CURRENCY = re.compile("[$¢-¥₠-₿]")
 
 
@@ -29,8 +30,7 @@ def shown(value: object) -> str:
 
 def style_of(code: str, from_1904: bool = False) -> Style:
     """Follows a format's dates, percents, leading zeros, currency and unit. It never rounds or groups digits."""
-    tokens = _TOKEN.findall(code)
-    tokens = tokens[: tokens.index(";")] if ";" in tokens else tokens
+    tokens, rest = _first_section(_TOKEN.findall(code))
     bare = "".join(token for token in tokens if len(token) == 1).lower()
 
     def span(days: float) -> timedelta:
@@ -50,10 +50,25 @@ def style_of(code: str, from_1904: bool = False) -> Style:
     if "%" in bare:
         return lambda share: f"{share * 100:.15g}%"
     before, after = _affixes(tokens, code)
+    # Ledgers mark the two signs with different words, such as Dr and Cr.
+    below = [_SIGNS.sub("", text) for text in _affixes(_first_section(rest)[0], code)]
+    if "".join(below).split() in ([], _SIGNS.sub("", before + after).split()):
+        below = [before, after]
     width = len(bare) if re.fullmatch("0{2,30}", bare) else 0
-    if not (before or after or width):
+    if not (before or after or width or any(below)):
         return shown
-    return lambda number: f"{'-' if number < 0 else ''}{before}{shown(abs(number)).zfill(width)}{after}"
+
+    def affixed(number: float) -> str:
+        digits = shown(abs(number)).zfill(width)
+        return f"-{below[0]}{digits}{below[1]}" if number < 0 else f"{before}{digits}{after}"
+
+    return affixed
+
+
+def _first_section(tokens: list[str]) -> tuple[list[str], list[str]]:
+    """And the rest. A format's first section is for positive numbers, and its second for negative ones."""
+    end = tokens.index(";") if ";" in tokens else len(tokens)
+    return tokens[:end], tokens[end + 1 :]
 
 
 def _affixes(tokens: list[str], code: str) -> tuple[str, str]:
