@@ -1,6 +1,7 @@
 """Gathers the documents that a new run will read."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
@@ -9,7 +10,8 @@ from typing import Any
 from rlm.api.options import StartOptions
 from rlm.errors import UsageError
 from rlm.ingest.logs import oldest_first
-from rlm.runs.skips import count_kinds
+from rlm.ingest.skips import ICON, TEXTLESS
+from rlm.runs.skips import count_kinds, left_out_pictures
 from rlm.runs.spec import RunSpec
 from rlm.search.index import Progress
 from rlm.store import blobs, documents, runs
@@ -17,9 +19,11 @@ from rlm.store.database import new_id
 from rlm.store.documents import Document
 from rlm.world.corpus import Corpus
 from rlm.world.load.frames import json_lines
-from rlm.world.load.sources import Loaded, Text, fingerprint
+from rlm.world.load.sources import Loaded, Text, fingerprint, first_of
 from rlm.world.scope import Scope
 from rlm.world.workspace import Workspace
+
+_REASONS_SHOWN = 3
 
 
 async def load_sources(
@@ -44,6 +48,9 @@ async def load_sources(
     spec.warnings = list(loaded.warnings)
     if loaded.skipped:
         spec.warnings.append(f"Left out of the corpus: {count_kinds(loaded.skipped)}. --json lists them.")
+    unread = [skip for skip in left_out_pictures(loaded.skipped) if skip.reason not in (ICON, TEXTLESS)]
+    for reason, _ in Counter(skip.reason for skip in unread).most_common(_REASONS_SHOWN):
+        spec.warnings.append(f"Not read: {first_of([skip for skip in unread if skip.reason == reason])}.")
     seqs = [document.seq for document in oldest_first(held, lambda document: document.source)]
     return Corpus(world.store, session.id, seqs, progress, settings=world.settings)
 

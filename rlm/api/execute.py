@@ -14,7 +14,6 @@ from rlm.engine.context import RunContext
 from rlm.engine.reporter import Reporter
 from rlm.engine.tools import Toolbox
 from rlm.errors import RLMError, StoreError, UsageError
-from rlm.ingest.skips import GAPS
 from rlm.models.protocol import ModelError
 from rlm.plans.base import Plan, PlanResult
 from rlm.runs.budget import Budget, LimitReached, Stopped
@@ -25,6 +24,7 @@ from rlm.runs.journal import Journal, outstanding, usage
 from rlm.runs.results import RunResult, Status, Unchecked
 from rlm.runs.resuming import resume_command
 from rlm.runs.schema import ClassSchema
+from rlm.runs.skips import run_gaps
 from rlm.runs.spec import RunSpec
 from rlm.store import runs
 from rlm.store.database import Store
@@ -187,7 +187,7 @@ def _gap(run: RunContext) -> Stopped | None:
     if coverage.failed > run.counter.beyond_retry:
         cause = next(iter(run.counter.causes.most_common(1)), ("They were cut short.",))[0]
         return Stopped("failed_items", f"{coverage.failed:,} of {coverage.items:,} items failed. {cause}")
-    if unread := [skip for skip in run.spec.skipped if skip.kind in GAPS]:
+    if unread := run_gaps(run.spec, run.corpus):
         more = f" (and {len(unread) - 1:,} more)" if len(unread) > 1 else ""
         return Stopped("skipped_sources", f"{unread[0].source} was not read{more}: {unread[0].reason}.")
     return None

@@ -7,7 +7,10 @@ Kind = Literal["ignored", "excluded", "secret", "binary", "special", "too large"
 GAPS: frozenset[Kind] = frozenset({"too large", "unreadable", "partly read"})
 """The kinds that leave out text which the user asked for, and so make a result partial."""
 
-ICON = "not text (a picture as small as an icon)"
+PICTURE = "a picture; "
+"""Begins the reason for a picture that was left out. Unless it was named or is a TIFF, its kind is "binary"."""
+ICON = f"{PICTURE}it is as small as an icon"
+TEXTLESS = f"{PICTURE}OCR found no text in it"
 
 
 class Skip(Exception):

@@ -24,7 +24,7 @@ _HYPHENS = "-\u2010\u2011\xad"
 _SPLIT_WORD = re.compile(rf"(?<=[^\W\d_])[{_HYPHENS}](?:{_SPACE})?(?=[^\W\d_])")
 _WRAPS_ANYWHERE = re.compile(f"[{UNSPACED}\uac00-\ud7a3]")
 # An e-mail may hold a PDF.
-_PRINTED = ("pdf", "picture", "eml", "msg")
+_PRINTED = ("pdf", "picture", "tiff", "eml", "msg")
 
 _DASHES = "-\u2010-\u2015\u2212"
 _MARKUP = rf"*_`|#>~\[\]\\{_QUOTE_MARKS}"

@@ -81,7 +81,7 @@ class Corpus:
         self.seqs = seqs
         self.progress = progress
         self.first_edition = False
-        """Set before any use for such a run too, which found its tables' headers by older rules."""
+        """Set before any use for a run of the first edition, which found its tables' headers by older rules."""
         self._ranked = RankedSearch(store, session_id, seqs)
         self._ranker = settings and Ranker(store, settings, session_id, seqs, self._ranked)
 

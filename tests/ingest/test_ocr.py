@@ -1,5 +1,7 @@
 import io
+import json
 import socket
+from pathlib import Path
 
 import pypdfium2
 import pytest
@@ -9,6 +11,7 @@ import rlm
 from rlm.ingest.formats import scans
 from rlm.ingest.formats.extraction import extract, find_scans
 from tests import samples
+from tests.scripts import cell
 
 PENALTY = "The penalty is 9,000 dollars."
 
@@ -33,6 +36,52 @@ def test_without_ocr_a_picture_is_named_and_has_a_record(tmp_path):
     errors = [record["error"] for record in result.answer]
     assert errors.count(f"unreadable: a picture; {scans.NEEDS_OCR}") == 6
     assert (len(errors), errors.count(None), result.status) == (8, 1, "partial")
+
+
+def test_a_picture_is_a_gap_only_if_it_was_named_or_is_a_tiff(session, tmp_path):
+    folder = tmp_path / "site"
+    folder.mkdir()
+    (folder / "notes.txt").write_text("A note.")
+    (folder / "logo.png").write_bytes(saved(Image.new("L", (200, 100)), "PNG"))
+    (folder / "photo.heic").write_bytes(b"\0\0\0\x18ftypheic" + bytes(99))
+    model = rlm.FunctionModel(lambda request: "ok")
+    result = rlm.run("Sum it up.", [folder], model=rlm.FunctionModel(lambda request: cell("FINAL(len(docs))")))
+    assert result.status == "complete"
+    assert f"Not read: {folder / 'logo.png'}: a picture; {scans.NEEDS_OCR}." in result.warnings
+    assert rlm.map("Sum it up.", [folder], model=model).status == "partial"
+
+    (folder / "fax.tif").write_bytes(saved(Image.new("L", (200, 100)), "TIFF"))
+    for sources, logo in (([folder], "binary"), ([folder, folder / "logo.png"], "unreadable")):
+        kinds = {Path(skip.source).stem: skip.kind for skip in session.load(sources).skipped}
+        assert kinds == {"fax": "unreadable", "logo": logo, "photo": "binary"}
+
+
+def test_with_ocr_a_picture_without_text_is_no_gap(session, tmp_path, monkeypatch):
+    monkeypatch.delenv("RLM_OCR")
+    folder = tmp_path / "site"
+    folder.mkdir()
+    (folder / "notes.txt").write_text("A note.")
+    (folder / "logo.png").write_bytes(saved(Image.new("L", (200, 100)), "PNG"))
+    readings = {200: [[], False, False], 300: [[["Total", 0, 50, 0, 10]], True, False]}
+
+    def fill_cache(self, part, limits):
+        Path(self.cache).mkdir(parents=True, exist_ok=True)
+        for job in find_scans(part.path, part.format, None, self.cache, str(tmp_path)):
+            with Image.open(job.path) as image:
+                Path(job.result).write_text(json.dumps(readings[image.width]))
+
+    monkeypatch.setattr(scans, "is_installed", lambda: True)
+    monkeypatch.setattr("rlm.world.load.recognising.Recognition.fill_cache", fill_cache)
+    model = rlm.FunctionModel(lambda request: "ok")
+    result = rlm.map("Sum it up.", [folder], model=model)
+    assert (result.status, [record["error"] for record in result.answer]) == ("complete", [None, None])
+
+    (folder / "half.png").write_bytes(saved(Image.new("L", (300, 100)), "PNG"))
+    loaded = session.load(folder)
+    assert [skip.kind for skip in loaded.skipped] == ["binary"]
+    assert loaded.warnings == [f"{folder / 'half.png'}: page 1 has writing that OCR could not make out"]
+    assert [skip.kind for skip in session.load(folder / "half.png").skipped] == ["partly read"]
+    assert rlm.map("Sum it up.", [folder], model=model, by="line").status == "partial"
 
 
 def test_a_better_reader_gives_a_new_version_and_the_old_text_stays(session, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from rlm.ingest import encodings
 from rlm.ingest.formats.registry import EXTENSIONS, FORMATS, UNREAD
-from rlm.ingest.skips import Skip
+from rlm.ingest.skips import PICTURE, Skip
 
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _SIGNATURE = re.compile(
@@ -28,6 +28,8 @@ def identify(name: str, head: bytes, zip_names: Callable[[], list[str]]) -> str 
         return _zipped(extension, head, zip_names())
     if head.startswith(_OLE):
         return _compound(extension, head)
+    if extension == "heic" and head[4:8] == b"ftyp":
+        raise Skip("binary", f"{PICTURE}rlm does not read HEIC, so save it as .jpg")
     if extension in EXTENSIONS or extension in UNREAD:
         return _by_name(extension, head)
     return "eml" if _MAILDIR_NAME.match(name) and _is_mail(head) else None

@@ -7,7 +7,7 @@ from rlm.ingest.formats.output import Output, numbered
 from rlm.ingest.formats.packages import Picture
 from rlm.ingest.formats.printed.layout import Layout
 from rlm.ingest.formats.registry import FORMATS
-from rlm.ingest.skips import Skip
+from rlm.ingest.skips import PICTURE, TEXTLESS, Skip
 
 UNSURE = "writing that OCR could not make out"
 BLURRED = "figures in print too small for OCR to be sure of"
@@ -18,18 +18,21 @@ _SCAN_BYTES = 50_000
 
 
 def read(path: str, output: Output, encoding: str | None) -> None:
-    if not _recognised(output, path, "", None):
-        raise Skip("unreadable", f"a picture; {output.scans.advice}")
+    start = output.chars
+    whole = output.scans.active and _recognise(output, path, "", None)
+    if output.chars == start:
+        raise Skip("unreadable", TEXTLESS if whole else PICTURE + output.scans.advice)
 
 
 def read_all(output: Output, pictures: Sequence[Picture], label: str, page: int | None = None) -> bool:
     """Says whether there were none, or some had text."""
-    found = not pictures
+    start = output.chars
     for picture in pictures if output.scans.active else ():
-        if re.match(FORMATS["picture"].signature, data := picture(), re.DOTALL):
+        data = picture()
+        if any(re.match(FORMATS[name].signature, data, re.DOTALL) for name in ("picture", "tiff")):
             with output.scratch(data) as path:
-                found = _recognised(output, path, label, page) or found
-    return found
+                _recognise(output, path, label, page)
+    return not pictures or output.chars > start
 
 
 def beside_text(output: Output, chars: int, pictures: Sequence[Picture]) -> None:
@@ -44,9 +47,8 @@ def beside_text(output: Output, chars: int, pictures: Sequence[Picture]) -> None
         output.gap(f"has pictures and almost no text (scanned?); {output.scans.advice}")
 
 
-def _recognised(output: Output, path: str, label: str, page: int | None) -> bool:
-    if not output.scans.active:
-        return False
+def _recognise(output: Output, path: str, label: str, page: int | None) -> bool:
+    """Writes a picture's text, and says whether that is all the writing in it."""
     from PIL import Image
 
     with Image.open(path) as image:
@@ -66,4 +68,4 @@ def _recognised(output: Output, path: str, label: str, page: int | None) -> bool
     for numbers, report, what in ((unread, output.gap, UNSURE), (blurred, output.warn, BLURRED)):
         if numbers and output.chars > start:
             report(f"{f'{label} has' if label else numbered('page', numbers)} {what}")
-    return output.chars > start
+    return not unread

@@ -31,7 +31,7 @@ class Format(NamedTuple):
 _OPEN = "application/vnd.oasis.opendocument."
 # A PNG, GIF or BMP of at most 128 dots each way is an icon.
 _PICTURES = (
-    rb"\x89PNG.{8}IHDR(?!(?:\0\0\0[\0-\x80]){2})|GIF8[79]a(?!(?:[\0-\x80]\0){2})|\xff\xd8\xff|II\*\0|MM\0\*|RIFF.{4}WEBP"
+    rb"\x89PNG.{8}IHDR(?!(?:\0\0\0[\0-\x80]){2})|GIF8[79]a(?!(?:[\0-\x80]\0){2})|\xff\xd8\xff|RIFF.{4}WEBP"
     rb"|BM.{4}\0{4}.{4}[(l|]\0{3}(?!(?:[\0-\x80]\0\0\0){2})"
 )
 
@@ -56,11 +56,11 @@ FORMATS = {
     "eml": Format("mail", "eml mht mhtml", textual=True),
     "msg": Format("outlook", "msg", stream="__substg1.0_", shared_name=True),
     "picture": Format("pictures", "", signature=_PICTURES),
+    "tiff": Format("pictures", "", signature=rb"II\*\0|MM\0\*"),
 }
 
 UNREAD = {
     "pst": ("an Outlook mailbox", "mbox or .eml files"),
-    "heic": ("an HEIC picture", ".jpg"),
     "pages": ("a Pages document", ".docx"),
     "numbers": ("a Numbers workbook", ".xlsx"),
     "wpd": ("a WordPerfect document", ".docx"),

@@ -7,7 +7,7 @@ from typing import Any
 
 from rlm.engine.context import RunContext
 from rlm.errors import UsageError
-from rlm.ingest.skips import GAPS, ICON
+from rlm.ingest.skips import TEXTLESS
 from rlm.operators.audit import Auditor
 from rlm.operators.groups import Group
 from rlm.operators.items import Item
@@ -17,6 +17,7 @@ from rlm.operators.shares import estimate_shares
 from rlm.plans.map.records import cited_rows, records_of
 from rlm.runs.records import Record
 from rlm.runs.shown_rows import ShownRows
+from rlm.runs.skips import left_out_pictures, run_gaps
 from rlm.runs.spec import MapSpec
 
 _MOST_CITATIONS = 200
@@ -29,13 +30,12 @@ class Tally:
         self._counts: Counter[str] = Counter(dict.fromkeys(labels or (), 0))
         self.auditor = Auditor(job.audit)
         self.shown = ShownRows(len(labels or ()))
-        gaps = [skip for skip in run.spec.skipped if skip.kind in GAPS]
+        gaps = run_gaps(run.spec, run.corpus)
         # A document that is an item has its record already.
         whole = job.by == "doc" and not job.each
         self._partial = {skip.source: skip.reason for skip in gaps if skip.kind == "partly read" and whole}
         self._unread = [skip for skip in gaps if skip.source not in self._partial]
-        if run.spec.edition > 1:
-            self._unread += [skip for skip in run.spec.skipped if skip.kind == "binary" and skip.reason == ICON]
+        self._unread += [skip for skip in left_out_pictures(run.spec.skipped) if skip.reason == TEXTLESS]
         run.counter.expect(job.chosen + len(self._unread))
 
     def add(self, item: Item, outcome: Outcome) -> None:
@@ -61,7 +61,7 @@ class Tally:
         # A condition on the time of day may choose fewer rows now than it did when they were counted.
         self._run.counter.expect(min(0, self._seen - self._job.chosen))
         for skip in self._unread:
-            error = f"unreadable: {skip.reason}"
+            error = None if (skip.kind, skip.reason) == ("binary", TEXTLESS) else f"unreadable: {skip.reason}"
             self._put(Record(skip.source, None, None, None, None, None, error, dict.fromkeys(self._job.own_fields)))
             self._run.counter.count(error, retry=False)
 

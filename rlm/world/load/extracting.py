@@ -10,7 +10,7 @@ from rlm.config.settings import Settings
 from rlm.ingest.formats import scans
 from rlm.ingest.limits import MOST_MEMORY_BYTES, Limits
 from rlm.ingest.reading import Formatted, Left, discard
-from rlm.ingest.skips import Skip
+from rlm.ingest.skips import PICTURE, TEXTLESS, Skip
 from rlm.ingest.workers import WorkerLost, Workers
 from rlm.store import blobs, files
 from rlm.store.database import Store
@@ -69,14 +69,14 @@ class Extractions:
             found = self._with_scans(part, out)
             text = blobs.stage(self._store, blobs.file_blocks(out))
         except Skip as skip:
-            return Left(part.source, skip)
+            return _left(part, skip)
         except WorkerLost as lost:
             fate = (
                 f"ran over {seconds:g} s (max_extract_seconds)"
                 if lost.late
                 else "crashed or ran out of memory (max_extract_memory_mb)"
             )
-            return Left(part.source, Skip("unreadable", f"the {part.format} parser {fate}; the file may be damaged"))
+            return _left(part, Skip("unreadable", f"the {part.format} parser {fate}; the file may be damaged"))
         finally:
             files.remove_tree(folder)
             if part.temporary:
@@ -125,3 +125,10 @@ class Extractions:
         if files.tree_bytes(out) > most:
             raise Skip("too large", f"File too large: its text is over max_file_size_mb, which is {most / 2**20:g}")
         return found
+
+
+def _left(part: Formatted, skip: Skip) -> Left:
+    """Most pictures are logos and screenshots, so one that is not read is no gap. A TIFF is taken for a scan."""
+    if part.format == "picture" or skip.reason == TEXTLESS:
+        skip = Skip("binary", PICTURE + skip.reason.removeprefix(PICTURE))
+    return Left(part.source, skip)

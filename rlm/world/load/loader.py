@@ -25,7 +25,7 @@ from rlm.store import archives, blobs, documents, jobs, network
 from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import Document, Draft
 from rlm.world.load.recognising import uses_ocr
-from rlm.world.load.sources import STDIN, Loaded, Text, table_doubts
+from rlm.world.load.sources import STDIN, Loaded, Text, first_of, gaps_of, picture_gaps, table_doubts
 from rlm.world.results import Skipped
 
 if TYPE_CHECKING:
@@ -71,6 +71,8 @@ class Loader:
         )
         self._loaded: dict[str, Document | None] = {}
         self._skipped: dict[str, Skipped] = {}
+        self._named: set[str] = set()
+        """The sources that the user named, as against those found in a folder or an archive."""
         self._drafts: dict[str, Draft] = {}
         self._opened: dict[str, list[str]] = {}
         """The archives that were read, with the sources of their members."""
@@ -132,17 +134,19 @@ class Loader:
                 self._settle_archive(source, members)
         loaded = [document for document in self._loaded.values() if document]
         skipped = [
-            skip for source, skip in self._skipped.items() if not self._loaded.get(source) and source not in self._ended
+            skip.model_copy(update={"kind": "unreadable"}) if skip.kind == "binary" and source in self._named else skip
+            for source, skip in self._skipped.items()
+            if not self._loaded.get(source) and source not in self._ended
         ]
-        skipped += [
-            Skipped(source=document.source, reason=gap, kind="partly read")
-            for document in loaded
-            if '"gaps"' in document.details_json
-            for gap in document.details["gaps"]
-        ]
+        doubts = table_doubts(self._store, loaded)
+        pictures = [gap for gap in picture_gaps(loaded) if gap.source not in self._named]
+        spared = {gap.source for gap in pictures}
+        skipped += [gap for gap in gaps_of(loaded) if gap.source not in spared]
+        if pictures:
+            doubts.append(first_of(pictures))
         unchanged = sum(document.seq <= self._newest for document in loaded)
         warning = network.first_warning(self._store.folder) if loaded else None
-        return Loaded(loaded, skipped, unchanged, warning, table_doubts(self._store, loaded))
+        return Loaded(loaded, skipped, unchanged, warning, doubts)
 
     def text(self, text: Text, *, versioned: bool) -> None:
         body = valid_text(text.body)
@@ -175,6 +179,8 @@ class Loader:
         loaded, known = self._loaded, self._known
         for number, (path, status, named) in enumerate(found):
             source = source_name(path)
+            if named:
+                self._named.add(source)
             if not number % _FILES_PER_TICK:
                 self._tick()
             try:
@@ -216,6 +222,8 @@ class Loader:
 
     def _stream(self, stream: Stream, stamp: str | None) -> None:
         single = False
+        if stream.named:
+            self._named.add(stream.source)
         for part in self._reader.parts(stream):
             if single := part.source == stream.source:
                 self._part(part, stamp)

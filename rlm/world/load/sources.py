@@ -80,6 +80,28 @@ def table_doubts(store: Store, documents: Sequence[Document]) -> list[str]:
     return found if more <= 0 else [*found[:_WARNINGS_SHOWN], f"{more:,} more tables have such doubts."]
 
 
+def gaps_of(documents: Iterable[Document]) -> list[Skipped]:
+    return [
+        Skipped(source=document.source, reason=gap, kind="partly read")
+        for document in documents
+        if '"gaps"' in document.details_json
+        for gap in document.details["gaps"]
+    ]
+
+
+def picture_gaps(documents: Iterable[Document]) -> list[Skipped]:
+    """What OCR left unread in pictures. Unless the picture was named, only a map counts that as a gap."""
+    return gaps_of(
+        each for each in documents if '"picture"' in each.details_json and each.details.get("format") == "picture"
+    )
+
+
+def first_of(skipped: Sequence[Skipped]) -> str:
+    """Names the first with its reason, and counts the rest."""
+    more = f" (and {len(skipped) - 1:,} more)" if len(skipped) > 1 else ""
+    return f"{skipped[0].source}{more}: {skipped[0].reason}"
+
+
 @dataclass(frozen=True)
 class Loaded:
     documents: list[Document]
@@ -87,7 +109,7 @@ class Loaded:
     unchanged: int
     store_warning: str | None = None
     doubts: Sequence[str] = ()
-    """About the headers of tables."""
+    """About the headers of tables, and pictures that were read in part."""
 
     @property
     def errors(self) -> list[str]:
