@@ -62,7 +62,9 @@ def play(case, model, settings, folder, root_url, through):
     def call(function, *arguments, **options):
         return through(function, *arguments, model=model, home=home, concurrency=1, **options)
 
-    answers, marks = zip(*CASES[case](call, folder), strict=True)
+    # With the extra `semantic`, a search would download its encoder, and rank otherwise than a replay does.
+    with patch.dict(os.environ, RLM_SEARCH_METHOD="bm25"):
+        answers, marks = zip(*CASES[case](call, folder), strict=True)
     return {"right": sum(marks), "of": len(marks), "answers": list(answers)}
 
 
