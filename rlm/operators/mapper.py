@@ -245,7 +245,7 @@ class Mapper:
         def keep(reply: Reply, ids: Sequence[str]) -> None:
             read[:] = self.task.read(reply, ids, sources or texts)
             slots[0].overflowed = reply.stop == "length"
-            if tier == self.tier and any(isinstance(found, Answer | Flawed) for found in read):
+            if tier == self.tier and any(map(_is_of_use, read)):
                 self.trial.succeeded()
             self.keep((slot.key, found) for slot, found in zip(slots, read, strict=True) if isinstance(found, Answer))
 
@@ -320,11 +320,7 @@ class _Flow:
         for number, item in enumerate(items, 1):
             self._admit(item)
             self._deliver()
-            while (
-                self._running >= self._most_running
-                or len(self._window) > _WINDOW_ITEMS
-                or self._window_chars > _WINDOW_CHARS
-            ):
+            while self._busy or len(self._window) > _WINDOW_ITEMS or self._window_chars > _WINDOW_CHARS:
                 await self._wait()
             if not number % _ITEMS_PER_TURN:
                 await asyncio.sleep(0)
@@ -333,13 +329,15 @@ class _Flow:
             await self._wait()
 
     @property
-    def _most_running(self) -> int:
+    def _busy(self) -> bool:
         """Until an item has been answered, no pack waits in line behind those that may show the job to be doomed."""
         mapper = self._mapper
         width = mapper.run.budget.limits.width
         if mapper.trial.passed:
-            return 2 * width
-        return max(width, LEAST_PACKS, math.ceil(LEAST_ITEMS / mapper.packing.items))
+            return self._running >= 2 * width
+        most = max(width, LEAST_PACKS, math.ceil(LEAST_ITEMS / mapper.packing.items))
+        # Each long item has a flow of its own. All share the allowance, though each may keep one part going.
+        return self._running > 0 and max(self._running, mapper.trial.open_packs) >= most
 
     def _admit(self, item: Item) -> None:
         mapper = self._mapper
@@ -366,9 +364,18 @@ class _Flow:
         self._window_chars += _held_chars(item)
 
     def _send_pack(self) -> None:
+        mapper = self._mapper
+
+        async def settle(pack: list[Slot]) -> None:
+            try:
+                await mapper.settle(pack)
+            finally:
+                mapper.trial.open_packs -= 1
+
         if self._pack:
-            self._mapper.packs_sent += 1
-            self._start(self._mapper.settle(self._pack))
+            mapper.packs_sent += 1
+            mapper.trial.open_packs += 1
+            self._start(settle(self._pack))
             self._pack, self._pack_bytes = [], 0
 
     def _start(self, work: Coroutine[Any, Any, object]) -> None:
@@ -396,6 +403,10 @@ class _Flow:
             if item.stored and slot.key and not outcome.error:
                 self._mapper.run.journal.reads.add("mapped", item.stored.document, item.start, item.end)
             self._sink(item, outcome)
+
+
+def _is_of_use(found: Answer | str) -> bool:
+    return isinstance(found, Answer) or (isinstance(found, Flawed) and bool(found.answer.result))
 
 
 def _held_chars(item: Item) -> int:

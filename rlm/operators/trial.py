@@ -29,6 +29,8 @@ class Trial:
         self.passed = passed
         self.streak = 0
         """How many items in a row have failed at the job's own tier, even when asked alone."""
+        self.open_packs = 0
+        """How many packs are being asked about, those of the parts of long items too."""
         self.request_id: str | None = None
         """That of the last call that the provider turned down."""
         self._model = model

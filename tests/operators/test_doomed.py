@@ -139,3 +139,17 @@ def test_a_date_that_is_none_is_not_accepted(provider):
     provider.script = mapping(lambda text: text)
     result = rlm.map("When?", items=["2026-02-28", "2026-02-30", "soon"], schema={"type": "string", "format": "date"})
     assert [record["result"] for record in result.answer] == ["2026-02-28", None, None]
+
+
+def test_an_extraction_whose_every_quote_is_made_up_stops_early(provider):
+    provider.script = mapping(lambda text: {"found": [{"quote": "made up", "result": "a"}]}, whole=True)
+    result = labelled(200, each=True)
+    assert result.status == "failed" and len(provider.requests) <= 22
+
+
+def test_a_doomed_map_of_long_items_stops_within_their_first_parts():
+    asked = []
+    model = rlm.FunctionModel(lambda request: asked.append(request) or "{", context_window=2000)
+    texts = [" ".join(f"word{n}x{at}" for at in range(8000)) for n in range(16)]
+    assert rlm.map("Sum up", items=texts, model=model).status == "failed"
+    assert len(asked) <= 45
