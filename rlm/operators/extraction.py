@@ -1,7 +1,7 @@
 """The task of `--each`: every thing of a kind in an item, each with its own quote."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,9 @@ from rlm.runs.quotes import find_quote
 from rlm.runs.schema import closed
 
 _THINGS_EXPECTED = 4
+
+Thing = dict[str, Any]
+Span = tuple[int, int]
 
 
 class Extraction(Instruction):
@@ -39,12 +42,10 @@ class Extraction(Instruction):
         listed = entry.get("found", entry.get("result", NOT_JSON))
         if not isinstance(listed, list | None):
             return 'it had no list under "found"'
-        things: list[dict[str, Any]] = []
+        things: list[Thing] = []
         problems: list[str] = []
-        # Where each result's quote was last found, so that a thing which is there twice gets both places.
-        reached: dict[str, int] = {}
         for given in listed or ():
-            thing = self._thing(given, source, reached)
+            thing = self._thing(given, source, things)
             if isinstance(thing, str):
                 problems.append(thing)
             elif thing:
@@ -52,7 +53,7 @@ class Extraction(Instruction):
         answer = Answer(sorted(things, key=lambda thing: thing["at"]))
         return Flawed(problems[0], answer) if problems else answer
 
-    def _thing(self, given: object, source: str, reached: dict[str, int]) -> dict[str, Any] | str | None:
+    def _thing(self, given: object, source: str, earlier: list[Thing]) -> Thing | str | None:
         """None for an entry that says nothing, or says again what is there only once."""
         if not isinstance(given, dict) or "result" not in given:
             return "an entry had no result"
@@ -62,12 +63,31 @@ class Extraction(Instruction):
         checked = self._checked(result)
         if isinstance(checked, str):
             return checked
-        if not isinstance(quote, str) or not (span := find_quote(quote, source)):
+        if not isinstance(quote, str) or not find_quote(quote, source):
             return f"the quote {json.dumps(str(quote)[:80], ensure_ascii=False)} was not in the item's text"
-        key = json.dumps([checked.result, source[span[0] : span[1]]])
-        if key in reached:
-            if not (later := find_quote(quote, source[reached[key] :])):
-                return None
-            span = reached[key] + later[0], reached[key] + later[1]
-        reached[key] = span[1]
-        return {"result": checked.result, "quote": source[span[0] : span[1]], "at": span[0]}
+        if not (place := _place(quote, checked.result, source, earlier)):
+            return None
+        return {"result": checked.result, "quote": source[place[0] : place[1]], "at": place[0]}
+
+
+def _place(quote: str, result: Any, source: str, earlier: list[Thing]) -> Span | None:
+    """Which of a quote's places is meant, since words such as "30 days" may be there many times.
+
+    Things are listed in the text's order, so it is the next one that is still free. None if this result has them all.
+    """
+    onward = max(0, earlier[-1]["at"] - len(quote) + 1) if earlier else 0
+    quoted = set(map(_span, earlier))
+    if free := next((place for place in _places(quote, source, onward) if place not in quoted), None):
+        return free
+    own = {_span(thing) for thing in earlier if thing["result"] == result}
+    return next((place for at in (onward, 0) for place in _places(quote, source, at) if place not in own), None)
+
+
+def _places(quote: str, source: str, at: int) -> Iterator[Span]:
+    while span := find_quote(quote, source[at:]):
+        yield at + span[0], at + span[1]
+        at += span[1]
+
+
+def _span(thing: Thing) -> Span:
+    return thing["at"], thing["at"] + len(thing["quote"])

@@ -107,3 +107,17 @@ def test_fields_may_each_be_null(given, types):
     assert list(fields)[:2] == ["party", "days"] and [field["type"] for field in fields.values()] == [
         [kind, "null"] for kind in types
     ]
+
+
+@pytest.mark.parametrize(
+    ("listed", "lines"),
+    [
+        ([("Acme", "30 days"), ("Birch", "30 days")], [1, 2]),
+        ([("Cedar", "90 days"), ("Dell", "30 days")], [3, 4]),
+        ([("Cedar", "90 days"), ("Elm", "90 days"), ("Cedar", "90 days")], [3, 3]),
+    ],
+)
+def test_a_quote_that_is_there_many_times_is_placed_by_the_order_of_the_things(provider, tmp_path, listed, lines):
+    (tmp_path / "terms.txt").write_text("Acme: 30 days\nBirch: 30 days\nCedar and Elm: 90 days\nDell: 30 days\n")
+    provider.script = lambda seen: json.dumps({"found": [{"quote": quote, "result": who} for who, quote in listed]})
+    assert [record["line"] for record in rlm.map("Who gives notice?", "terms.txt", each=True).answer] == lines
