@@ -165,8 +165,8 @@ def map(
 
     Args:
         instruction: What to do with one item.
-        sources: As for `run`. A data frame, a generator or a list of dicts holds the items themselves, but a list of
-            strings names files.
+        sources: As for `run`. A data frame or one of its columns, a generator or a list of dicts holds the items
+            themselves, but a list of strings names files.
         items: In place of sources, any iterable of strings, dicts or other JSON values.
         by: What an item is. The default is "row" for tables, and else "doc".
         labels: Each result is one of these. A dict gives each a description, and "auto" has a model propose them.

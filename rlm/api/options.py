@@ -33,7 +33,7 @@ from rlm.runs.schema import read_schema
 from rlm.runs.spec import Limits, MapSpec
 from rlm.store.saved import check_out_dir
 from rlm.world.checking import NOT_A_FLAG, Strings, bad_argument
-from rlm.world.load.frames import has_own_index, indexed_rows, is_frame, is_pandas
+from rlm.world.load.frames import has_own_index, indexed_rows, is_frame, is_pandas, is_series, series_values
 from rlm.world.load.sources import Text, locate_all
 from rlm.world.session import Session
 
@@ -230,8 +230,7 @@ class MapOptions(StartOptions):
             if given.get("schema") is not None or given.get("labels") is not None:
                 raise UsageError("Give only one of fields, labels and a schema.")
             given["schema"] = fields_schema(fields)
-        frame = next((each for each in (given.get("items"), given.get("sources")) if is_pandas(each)), None)
-        given["mapped"] = None if frame is None else Mapped(frame.copy(deep=False))
+        given["mapped"] = _mapped(given.get("items")) or _mapped(given.get("sources"))
         sources, items = _sources_or_items(given.get("sources"), given.get("items"))
         try:
             return super().parse({**given, "sources": sources, "items": items})
@@ -291,7 +290,7 @@ class MapOptions(StartOptions):
             where=self.where,
             group_by=list(self.group_by),
             name=self.name,
-            indexed=self.mapped is not None and has_own_index(self.mapped.frame),
+            indexed=self.mapped is not None and self.mapped.indexed,
             columns=list(self.column),
             sheet=self.sheet,
             out=os.fspath(self.out) if self.out else None,
@@ -322,9 +321,19 @@ def _reads_like_text(source: object) -> bool:
     return isinstance(source, str) and " " in source and os.sep not in source
 
 
+def _mapped(given: Any) -> Mapped | None:
+    if is_series(given):
+        return Mapped(given.to_frame("item" if given.name is None else given.name), indexed=False)
+    return Mapped(given.copy(deep=False), has_own_index(given)) if is_pandas(given) else None
+
+
+def _values_of(given: Any) -> Any:
+    return series_values(given) if is_series(given) else indexed_rows(given) if is_frame(given) else given
+
+
 def _sources_or_items(sources: Any, items: Any) -> tuple[Any, Iterable[Any] | None]:
     """Tells which a map was given. Only in a list, a tuple or a set does a string name a file."""
-    sources, items = (indexed_rows(given) if is_frame(given) else given for given in (sources, items))
+    sources, items = _values_of(sources), _values_of(items)
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable | None):
         raise UsageError("items must be an iterable of strings, dicts or other JSON values.")
     if isinstance(sources, bytes | Mapping):

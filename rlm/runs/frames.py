@@ -25,6 +25,8 @@ class Mapped:
     """The pandas frame whose rows were mapped."""
 
     frame: Any
+    indexed: bool
+    """Whether each item holds its index too."""
 
 
 def to_frame(

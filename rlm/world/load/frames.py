@@ -33,6 +33,16 @@ def is_pandas(given: object) -> bool:
     return hasattr(given, "itertuples")
 
 
+def is_series(given: object) -> bool:
+    """Whether it is one column of a pandas frame."""
+    return hasattr(given, "to_frame") and hasattr(given, "iloc") and not is_pandas(given)
+
+
+def series_values(series: Any) -> Iterator[Any]:
+    """Its values, with None for each that is missing."""
+    yield from series.astype(object).where(series.notna(), None)
+
+
 def has_own_index(frame: Any) -> bool:
     """Whether it is a pandas frame whose index is anything but 0, 1, 2 and so on."""
     return is_pandas(frame) and not frame.index.equals(frame.reset_index(drop=True).index)

@@ -119,3 +119,11 @@ def test_a_resumed_map_still_has_its_frames_index():
         "y": "other",
         "z": "billing",
     }
+
+
+def test_one_column_of_a_frame_keeps_its_index_and_its_missing_values_are_not_sent(provider):
+    frame = pd.DataFrame({"body": pd.array(["login fails", None, "charged"], dtype="string")}, index=[2, 0, 1])
+    result = rlm.map("Which team?", frame["body"], labels=["billing", "auth"])
+    assert [record["item"] for record in result.answer] == ["login fails", None, "charged"]
+    frame["team"] = result.to_frame()["result"]
+    assert frame["team"].dropna().to_dict() == {2: "auth", 1: "billing"}
