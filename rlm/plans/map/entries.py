@@ -1,5 +1,6 @@
 """Log entries as a map's rows."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -17,12 +18,14 @@ def entry_items(
     """The entries come in the order of their lines, log by log."""
     documents = {corpus.name_of(document): document for document in corpus.documents}
     lines: _Lines | None = None
-    for entry in entries:
+    for entry, following in itertools.pairwise(itertools.chain(entries, [{}])):
         if lines is None or lines.stored.document is not documents[entry["source"]]:
             lines = _Lines(corpus.text(documents[entry["source"]]))
         line = entry["line"]
         start = lines.start_of(line)
-        end = lines.start_of(line + 1 + (entry["message"] or "").count("\n"))
+        past = line + 1 + (entry["message"] or "").count("\n")
+        # In a log of JSON, a message of many lines takes only one.
+        end = lines.start_of(min(past, following["line"]) if following.get("source") == entry["source"] else past)
         value = {name: entry[name] for name in columns}
         yield Item(row_text(value, sent), value, lines.stored, start, end, line, verbatim=False)
 

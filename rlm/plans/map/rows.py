@@ -105,7 +105,7 @@ def _values(corpus: Corpus, job: MapSpec, selector: Selector | None) -> Rows:
 
     def items() -> Iterator[Item]:
         rest = every()
-        return (next(item for item in rest if item.line == row["_line"]) for row in chosen)
+        return (next(item for item in rest if item.line == (row["_line"] or row["_row"])) for row in chosen)
 
     return Rows(items, None, group_by, extra, sent=job.columns)
 

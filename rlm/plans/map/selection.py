@@ -40,7 +40,9 @@ class Selected:
         for wanted in self:
             row = next((row for number, row in rows if number == wanted["_row"]), None)
             # In a sheet, a row's line is the sheet's own number for it, and `_line` is that of the stored text.
-            if row is None or (row.line != wanted["_line"] and not isinstance(table, Sheet | DeclaredTable)):
+            if row is None or (
+                wanted["_line"] not in (None, row.line) and not isinstance(table, Sheet | DeclaredTable)
+            ):
                 raise StoreError(f"The SQL copy of {table.source} does not match it. Run rlm gc, and try again.")
             yield row
 
@@ -65,7 +67,12 @@ class Selector:
         name = next((name for name, source in named.items() if getattr(source.open(), "name", None) == sheet), None)
         if name is None:
             raise UsageError(f"--where needs a table, and {table.source} is not plainly one. Give its --delimiter.")
-        return self._select(f"SELECT _row, _line FROM {identifier(name)} {self._where} ORDER BY 1")
+        view = identifier(name)
+        if {"_row", "_line"}.isdisjoint(column.lower() for column in table.columns):
+            return self._select(f"SELECT _row, _line FROM {view} {self._where} ORDER BY 1")
+        # The table's own columns of those names hide ours, as in one that a query wrote.
+        numbered = f"(SELECT *, row_number() OVER () AS rlm_place FROM {view}) AS {view}"
+        return self._select(f"SELECT rlm_place AS _row, NULL AS _line FROM {numbered} {self._where} ORDER BY rlm_place")
 
     def events(self) -> Selected:
         if not self._database.logs():

@@ -89,7 +89,9 @@ def _has_table(corpus: Corpus, sheet: str | None) -> bool:
     texts = (corpus.text(document) for document in corpus.documents if document.chars)
     if sheet == EVENTS:
         return any(folded(each.name) == EVENTS for text in texts if is_workbook(text) for each in read_sheets(text))
-    return any(is_table(text) and not named_like_log(text.document.source) for text in texts)
+    tables = (text.document for text in texts if is_table(text))
+    # A name such as reviews.jsonl could be that of either.
+    return any(not (named_like_log(table.source) and corpus.database.log_in(table)) for table in tables)
 
 
 def _all_tables(corpus: Corpus, spec: RunSpec) -> bool:

@@ -126,3 +126,25 @@ def test_a_frames_rows_can_be_chosen_and_grouped():
 def test_bad_input_is_refused_with_the_right_spelling_before_anything_is_spent(cli, provider, arguments, remedy):
     done = cli("map", "Which?", *arguments)
     assert (done.returncode, remedy in done.stderr, provider.requests) == (2, True, []), done.stderr
+
+
+def test_a_json_entry_of_many_lines_does_not_move_the_citations_of_later_ones(tmp_path):
+    entries = [("ERROR", "boom\na\nb\nc"), *[("INFO", "same old")] * 5]
+    lines = (json.dumps({"time": "2026-03-01T09:00:00Z", "level": level, "message": text}) for level, text in entries)
+    (tmp_path / "app.log").write_text("\n".join(lines))
+    result = rlm.map("How many?", "app.log", group_by="level", column="message")
+    assert [cited.line for cited in result.citations if cited.quote == "same old"] == [2]
+
+
+def test_json_lines_that_are_no_log_are_chosen_and_grouped_as_rows(tmp_path):
+    rows = [{"shop": "a", "stars": 1, "body": "login \ud800"}, {"shop": "a", "stars": 5, "body": "charged"}]
+    (tmp_path / "reviews.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert rlm.map("Which team?", "reviews.jsonl", labels=LABELS, where="stars > 3").counts["billing"] == 1
+    assert [each["result"] for each in rlm.map("How many?", "reviews.jsonl", group_by="shop").answer] == ["2"]
+
+
+def test_where_is_not_misled_by_a_tables_own_row_and_line_columns(tmp_path):
+    (tmp_path / "queried.csv").write_text("_row,_line,body\n2,3,login\n1,2,charged\n")
+    for source in ("queried.csv", pd.read_csv(tmp_path / "queried.csv")):
+        result = rlm.map("Which team?", source, labels=LABELS, where="_row = 1")
+        assert [each["result"] for each in result.answer] == ["billing"]
