@@ -230,8 +230,9 @@ class MapOptions(StartOptions):
             if given.get("schema") is not None or given.get("labels") is not None:
                 raise UsageError("Give only one of fields, labels and a schema.")
             given["schema"] = fields_schema(fields)
-        given["mapped"] = _mapped(given.get("items")) or _mapped(given.get("sources"))
         sources, items = _sources_or_items(given.get("sources"), given.get("items"))
+        if items is not None:
+            given["mapped"] = _mapped(given.get("items")) or _mapped(given.get("sources"))
         try:
             return super().parse({**given, "sources": sources, "items": items})
         except NotFoundError as error:
