@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rlm.operators.cascade.bound import NOTHING, Cut, choose_cut, tolerated
+from rlm.operators.cascade.bound import NOTHING, Cut, choose_cut
 from rlm.operators.cascade.learning import Learner
 from rlm.operators.cascade.needs import Sizes
 from rlm.operators.cascade.teacher import Teacher
@@ -49,8 +49,7 @@ async def divide(texts: Texts, teacher: Teacher, labels: int, agreement: float, 
 async def _divide(texts: Texts, teacher: Teacher, sizes: Sizes, agreement: float, seed: int) -> Division | None:
     """None if the proxy can take nothing."""
     rng = random.Random(seed)
-    errors = tolerated(int((1 - agreement) * texts.rows), sizes.calibration, texts.rows, _SHARES_AND_RISKS[0][1])
-    learner = Learner(texts, teacher, sizes, rng, max(0, errors) / sizes.calibration)
+    learner = Learner(texts, teacher, sizes, rng, agreement)
     if not await learner.learn() or not (total := texts.unassigned_rows):
         return None
     possible = texts.rows - texts.failed_rows

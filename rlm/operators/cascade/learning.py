@@ -26,9 +26,8 @@ class Learner:
     enough of those. The pilot, a random sample that is held out until the end, shows about where the cut will fall.
     """
 
-    def __init__(self, texts: Texts, teacher: Teacher, sizes: Sizes, rng: random.Random, wrong_share: float) -> None:
-        """`wrong_share` is the share of a sample's rows that may be wrong under the cut."""
-        self._texts, self._teacher, self._wrong_share = texts, teacher, wrong_share
+    def __init__(self, texts: Texts, teacher: Teacher, sizes: Sizes, rng: random.Random, agreement: float) -> None:
+        self._texts, self._teacher, self._agreement = texts, teacher, agreement
         self._pilot = texts.draw_rows(sizes.pilot, rng)
         drawn = rng.sample(range(texts.count), min(texts.count, _POOL))
         self._first = drawn[: sizes.first]
@@ -87,9 +86,10 @@ class Learner:
         return [self._pool[place] for place in unasked[: max(_LEAST_ROUND // 2, min(wanted, free))]]
 
     def _likely_cut(self, guesses: Guesses) -> float:
+        """It leaves out the bound's margin, since a round too many wastes more than a round too few."""
         pilot = [(self._places[id], self._answers[id]) for id in self._pilot]
         errors = sorted(guesses.doubts[place] for place, label in pilot if guesses.labels[place] != label)
-        allowed = round(self._wrong_share * len(pilot))
+        allowed = round((1 - self._agreement) * len(pilot))
         return float(errors[allowed]) if allowed < len(errors) else np.inf
 
     def _examples(self, held_out: Sequence[int]) -> dict[int, int]:
