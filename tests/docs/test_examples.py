@@ -29,6 +29,7 @@ FILES = {
     "notes.txt": "A note.\n" * 150,
     "contracts/lease.txt": CLAUSE,
     "tickets.csv": "id,subject,body\n1,Refund,I was charged twice\n2,Login,The reset mail never came\n",
+    "questions.csv": "question\nWho wrote the first dictionary?\n",
     "notice.json": json.dumps({"type": "object", "properties": {"days": {"type": "integer"}}, "required": ["days"]}),
     "answer.json": json.dumps({"type": "string"}),
 }
@@ -43,7 +44,7 @@ def model(seen):
         return cell("FINAL('The upstream timed out.')")
     if '"days"' in seen.system:
         return mapping(lambda text: {"quote": CLAUSE, "result": {"days": 30}}, whole=True)(seen)
-    if label := re.search(r"billing|spam", seen.system):
+    if label := re.search(r"billing|spam|abbreviation", seen.system):
         return mapping(lambda text: label[0])(seen)
     return mapping(lambda text: {"quote": None, "result": None}, whole=True)(seen)
 
