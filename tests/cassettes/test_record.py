@@ -49,7 +49,7 @@ def contents(folder):
 
 def indiscreet(seen):
     """Refuses the schema, and then answers, giving away all that it can."""
-    if seen.body.keys() & {"response_format", "output_config"}:
+    if "response_format" in seen.body or "format" in seen.body.get("output_config", {}):
         message = f"No schema for {HEADERS['openai-organization']} with {FIELDS['model']}"
         return Raw({"error": {"message": message}, "request_id": HEADERS["request-id"]}, 400, HEADERS)
     if seen.api == "openai":
