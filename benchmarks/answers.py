@@ -1,11 +1,12 @@
 """How often the checks flag an honest answer, and how often they catch one altered number, quote or place.
 
-RLM_TEST_DATA=DIR python -m benchmarks.answers [ROUNDS]
+RLM_TEST_DATA=DIR python -m benchmarks.answers [ROUNDS [FIRST]]
 
 Each transcript in benchmarks/transcripts is a JSON object of `question`, `sources` (paths within DIR) and `replies`:
 those that a model wrote as the root, from the real prompts alone and with --max-depth 0.
 They are replayed through the real engine and sandbox, first as they are, and then once a round with one thing
 changed in the answer. What to change is found by this file's own patterns, not by the checker's.
+A round's changes follow from its number, so a FIRST round that is new gives changes that nothing was tuned on.
 """
 
 import ast
@@ -99,12 +100,13 @@ def is_caught(result: rlm.RunResult, made: Change) -> bool:
     return any(match.start() < made.start + len(made.text) and made.start < match.end() for match in found)
 
 
-def main(rounds: int) -> None:
+def main(rounds: int = 3, first: int = 1) -> None:
     data = Path(os.environ.get("RLM_TEST_DATA", CHECKOUT.parent / "shared" / "data"))
     paths = sorted(TRANSCRIPTS.glob("*.json"))
     if not paths:
         sys.exit(f"There is no transcript in {TRANSCRIPTS}.")
     announce()
+    turns = range(first - 1, first - 1 + rounds)
     counts: Counter[object] = Counter()
     for number, path in enumerate(paths):
         transcript = json.loads(path.read_text("utf-8"))
@@ -118,7 +120,7 @@ def main(rounds: int) -> None:
         for claim in result.unchecked:
             print(f"{path.stem}: flagged: {claim.kind} {claim.text!r}")
         *earlier, last = transcript["replies"][: len(told)]
-        for turn in range(rounds if isinstance(result.answer, str) else 0):
+        for turn in turns if isinstance(result.answer, str) else ():
             made = change(result.answer, KINDS[(number + turn) % 3], random.Random(f"{path.stem} {turn}"))
             if made:
                 wrong, _ = replay(transcript, [*earlier, altered(last, result.answer, made)], data)
@@ -129,7 +131,7 @@ def main(rounds: int) -> None:
                     print(f"{path.stem}, round {turn + 1}: missed {made.kind} {was} -> {made.text}: {around!r}")
     print(f"\n{counts['answers']} answers: {counts['sent back']} sent back once, {counts['flagged']} flagged")
     for key, name in (
-        *((turn, f"round {turn + 1}") for turn in range(rounds)),
+        *((turn, f"round {turn + 1}") for turn in turns),
         *((kind, f"{kind}s") for kind in KINDS),
     ):
         print(f"altered, {name}: {counts[key, True]} of {counts[key, True] + counts[key, False]} flagged")
@@ -138,4 +140,4 @@ def main(rounds: int) -> None:
 if __name__ == "__main__":
     with scratch() as (_, environment):
         os.environ.update(environment)
-        main(int(sys.argv[1]) if sys.argv[1:] else 3)
+        main(*map(int, sys.argv[1:]))

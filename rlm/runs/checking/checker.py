@@ -14,10 +14,11 @@ from rlm.runs.checking.evidence import Evidence
 from rlm.runs.checking.numbers import FIGURE, Numbers, readings, values
 from rlm.runs.checking.saving_claims import unsaved
 from rlm.runs.checking.typed import GAP, Literals
-from rlm.runs.quotes import QuoteFinder, forgiving_pattern
+from rlm.runs.quotes import QUOTE_CHARS, QuoteFinder, forgiving_pattern
 from rlm.runs.reads import Reads
 from rlm.runs.results import Citation, Unchecked
 from rlm.search.patterns import Pattern, TooSlow
+from rlm.search.scan import Place
 from rlm.store.documents import Document
 from rlm.world.corpus import Corpus
 
@@ -29,7 +30,9 @@ _QUOTE_KEYS = ("quote", "quotes", "quotation", "excerpt")
 _DENIAL = re.compile(
     r"\b(?:no|not|none|never|neither|nor|nothing|zero|0|without|absent|search\w*|look\w*)\b|n['’]t", re.I
 )
-_VERSION_OR_PORT = re.compile(r"(?:\bv|\bversion |\brelease |\.\d+:)\Z", re.IGNORECASE)
+# What stands between a quotation and the place that is given for it, and between a place and its quotation.
+_QUOTE_TO_PLACE = re.compile(r"[\"'”’»」]?[ ,(\[|*`—–-]*(?:(?:at|in|see|e\.g\.) [`(]?)?")
+_PLACE_TO_QUOTE = re.compile(r"[`*]*(?::| [—–-]| says:?| reads:?) +\**[\"'“‘«「]")
 _WORD_BEFORE = re.compile(r"[\w./-]*\Z")
 
 
@@ -52,6 +55,7 @@ class _Typed:
         self.everything = literals is None
         self.texts = [*literals.texts, *doubted] if literals else []
         self._numbers = literals.numbers if literals else []
+        self._phrases = {_words(part) for text in self.texts for part in re.split(f'[{GAP}"“”]', text)} - {""}
         self._text = _flat(" ".join(self.texts))
         self._digits = {_digits(claim.text) for text in self.texts for claim in claims(text) if claim.form != "marker"}
         spelt = [text for text in self.texts if FIGURE.fullmatch(text) or text.lstrip()[:1] in ("{", "[")]
@@ -65,7 +69,11 @@ class _Typed:
         if self.everything:
             return True
         if claim.form == "quote":
-            return any(end in self._text for end in (_flat(claim.text)[:16], _flat(claim.text)[-16:]))
+            quote = _flat(claim.text)
+            if quote[:16] in self._text or quote[-16:] in self._text:
+                return True
+            words = f" {_words(quote)} "
+            return any(f" {phrase} " in words for phrase in self._phrases)
         if claim.form == "marker":
             return claim.text in self._text or f"[{GAP}]" in self._text or claim.text == "[?]"
         if claim.form == "place":
@@ -121,7 +129,7 @@ class Checker:
         if claim.form in ("quote", "place") and any(claim.text in reply for reply in self._evidence.relayed):
             written = True
         if claim.form == "place":
-            return self._place(claim, others, written)
+            return self._place(claim, text, others, written)
         if not written:
             return None
         if claim.form == "quote":
@@ -159,17 +167,28 @@ class Checker:
             return None
         return Doubt("marker", claim.text, "no citation has this number")
 
-    def _place(self, claim: Claim, others: list[Claim], written: bool) -> Doubt | None:
+    def _place(self, claim: Claim, text: str, others: list[Claim], written: bool) -> Doubt | None:
         match = PLACE.fullmatch(claim.text)
         assert match is not None
         first, last = int(match["first"]), int(match["last"] or match["first"])
         documents = self._documents(match["path"])
         fitting = [document for document in documents if 1 <= first <= last <= document.lines]
-        if fitting and (not written or any(self._was_seen(document, first, others) for document in fitting)):
+        if fitting and not written:
+            return None
+        quotes = [other.text for other in others if other.form == "quote" and _goes_with(other, claim, text)]
+        if any(self._finder.at_line(quote, fitting, first) for quote in quotes):
+            return None
+        places = [place for quote in quotes for place in self._finder.forgiving(quote, fitting, _MOST_HITS)]
+        if any(self._lies_at(place, first, last) for place in places):
+            return None
+        if not places and any(self._was_seen(document, first, others) for document in fitting):
             return None
         # The corpus may itself speak of a place, as a stack trace does, or of a host and its port.
         if not (written or documents) or self._in_corpus(rf"{re.escape(claim.text)}(?:$|[^0-9])"):
             return None
+        if places:
+            line = self._corpus.text(places[0].document).line_at(places[0].start)
+            return Doubt("place", claim.text, f"the words quoted beside it are not there. They are at line {line}")
         if fitting:
             return Doubt("place", claim.text, "nothing that you saw or cited is at this line")
         if documents:
@@ -178,30 +197,39 @@ class Checker:
             return None
         return Doubt("place", claim.text, "there is no such document")
 
+    def _lies_at(self, place: Place, first: int, last: int) -> bool:
+        """The lines may also be where a search hit, a record or an entry with a stack trace begins."""
+        text = self._corpus.text(place.document)
+        start, next_line, end = text.line_start(first), text.line_start(first + 1), text.line_start(last + 3)
+        if indented := re.match(r"(?:[ \t].*\n)+", text.read(end, end + QUOTE_CHARS)):
+            end += indented.end()
+        hit_ends = [high for low, high in self._hits.get(place.document.seq, ()) if start <= low < next_line]
+        return start < place.end and place.start < max([end, *hit_ends])
+
     def _was_seen(self, document: Document, line: int, others: list[Claim]) -> bool:
         text = self._corpus.text(document)
         start, end = text.line_start(line), text.line_start(line + 1)
-        cited = [[each.start, each.end] for each in self._citations.values() if each.doc_id == document.id]
-        if any(low < end and start < high for low, high in (*cited, *self._hits.get(document.seq, ()))):
+        cited = (each for each in self._citations.values() if each.doc_id == document.id)
+        if any(each.start < end and start < each.end for each in cited):
             return True
         words = _flat(text.read(start, min(end, start + 120)))
         quotes = (forgiving_pattern(claim.text) for claim in others if claim.form == "quote")
         passage = text.read(start, min(end, start + 2**16))
         return (
             (len(words) > 3 and words in _flat(self._shown))
-            or self._numbers.support(str(line), exactly=True)
+            or self._amounts.support(str(line), exactly=True)
             or any(re.search(quote, passage, re.IGNORECASE) for quote in quotes if quote)
         )
 
     def _number(self, claim: Claim, text: str, others: list[Claim]) -> Doubt | None:
         if claim.form == "date":
-            sound = all(map(self._known_or_in_corpus, dates.date_patterns(claim.text)))
+            sound = all(map(self._is_known, dates.date_patterns(claim.text)))
         elif claim.form == "time":
-            sound = self._known_or_in_corpus(dates.time_pattern(claim.text))
+            sound = self._is_known(dates.time_pattern(claim.text))
         elif claim.form == "name":
             parts = re.findall(r"\d+", claim.text)
             sound = all(self._numbers.support(part, exactly=True) for part in parts)
-            sound = sound or self._known_or_in_corpus(rf"{re.escape(claim.text)}(?:$|[^0-9])")
+            sound = sound or self._is_known(rf"{re.escape(claim.text)}(?:$|[^0-9])")
         else:
             sound = self._figure_is_sound(claim, text, others)
         return None if sound else Doubt("number", claim.text, "it is in nothing that you were shown")
@@ -209,10 +237,9 @@ class Checker:
     def _figure_is_sound(self, claim: Claim, text: str, others: list[Claim]) -> bool:
         end = claim.start + len(claim.text)
         before, after = text[max(0, claim.start - 24) : claim.start], text[end : end + 12]
-        if self._numbers.support(claim.text, before, after):
+        numbers = self._numbers if dates.may_be_part_of_one(text, claim.start, end) else self._amounts
+        if numbers.support(claim.text, before, after):
             return True
-        if claim.text.count(".") > 1 or _VERSION_OR_PORT.search(before):
-            return self._in_corpus(f"(?:^|[^0-9.]){re.escape(claim.text)}(?:$|[^0-9])")
         match = FIGURE.fullmatch(claim.text)
         if not (match and match["percent"]):
             return False
@@ -220,10 +247,10 @@ class Checker:
         line = _line(text, claim)
         parts = [value for other in counts if other.start in line for value in values(other.text)]
         wholes = [value for other in counts for value in values(other.text)]
-        return self._numbers.support_share(claim.text, before, parts, [*wholes, *self._sizes])
+        return self._amounts.support_share(claim.text, before, parts, [*wholes, *self._sizes])
 
-    def _known_or_in_corpus(self, expression: str) -> bool:
-        return Pattern(expression).occurs_in(self._known) or self._in_corpus(expression)
+    def _is_known(self, expression: str) -> bool:
+        return Pattern(expression).occurs_in(self._known)
 
     def _in_corpus(self, expression: str) -> bool:
         return bool(self._finder.scan(expression, self._corpus.documents, 1))
@@ -241,6 +268,11 @@ class Checker:
     @cached_property
     def _numbers(self) -> Numbers:
         return Numbers([self._known])
+
+    @cached_property
+    def _amounts(self) -> Numbers:
+        """Without the parts of timestamps, which would bear out most numbers up to 31."""
+        return Numbers([dates.without_stamps(self._known)])
 
     @cached_property
     def _sizes(self) -> list[float]:
@@ -281,6 +313,12 @@ def _sentence(text: str, claim: Claim) -> str:
     return text[line.start : claim.start].rpartition(". ")[2] + claim.text + text[end : line.stop].partition(". ")[0]
 
 
+def _goes_with(quote: Claim, place: Claim, text: str) -> bool:
+    if quote.start < place.start:
+        return bool(_QUOTE_TO_PLACE.fullmatch(text, quote.start + len(quote.text), place.start))
+    return bool(_PLACE_TO_QUOTE.fullmatch(text, place.start + len(place.text), quote.start))
+
+
 def _word_before(text: str, claim: Claim) -> str:
     found = _WORD_BEFORE.search(text[max(0, claim.start - 40) : claim.start])
     return found[0] if found else ""
@@ -288,6 +326,10 @@ def _word_before(text: str, claim: Claim) -> str:
 
 def _flat(text: str) -> str:
     return " ".join(text.split())
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w{2,}", text))
 
 
 def _digits(text: str) -> str:

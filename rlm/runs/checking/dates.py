@@ -27,6 +27,9 @@ TIME = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _SHORT_YEAR = re.compile(r"(?<!\d)(\d\d)([-/]?)(?:0[1-9]|1[0-2])\2[0-3]\d(?!\d)")
+_STAMP = re.compile(rf"(?<!\d){_YEAR}[-/.][01]\d[-/.][0-3]\d(?!\d)|(?<!\d)[0-2]\d:[0-5]\d:[0-5]\d(?:[.,]\d+)?")
+_CALENDAR_WORD = re.compile(r"\b(?:hour|day|daily|month|date)", re.IGNORECASE)
+_CALENDAR_SUFFIX = re.compile(r"(?:st|nd|rd|th|h| o['’]clock)\b")
 # The patterns below run over the corpus too, where a look-around would be slow.
 _BEFORE, _AFTER = "(?:^|[^0-9])", "(?:$|[^0-9])"
 
@@ -74,6 +77,17 @@ def time_pattern(time: str) -> str:
     else:
         spellings = [f"0?{each}[-:.h]?(?:{minute:02}(?:[0-5][0-9])?{_AFTER}|{minute - 1:02}:?[3-5])" for each in hours]
     return f"(?:^|[^0-9:]|[0-9]{{4}}:)(?:{'|'.join(spellings)})"
+
+
+def without_stamps(text: str) -> str:
+    return _STAMP.sub(" ", text)
+
+
+def may_be_part_of_one(answer: str, start: int, end: int) -> bool:
+    """Whether a bare number may be a part of a date or a time, as in "29 and 30 July" or under the heading Hour."""
+    beside_month = re.search(rf"\b{_MONTH}", answer[max(0, start - 20) : end + 20])
+    is_year = re.fullmatch(_YEAR, answer[start:end])
+    return bool(is_year or beside_month or _CALENDAR_SUFFIX.match(answer, end) or _CALENDAR_WORD.search(answer))
 
 
 def implied_numbers(text: str) -> set[int]:

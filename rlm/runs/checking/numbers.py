@@ -19,6 +19,8 @@ FIGURE = re.compile(
 _POINT = re.compile(r"(\d*|[1-9]\d{0,2}(?:,\d\d)*(?:[,'’ \xa0\u202f]\d{3})+)(?:\.(\d+))?")
 _COMMA = re.compile(r"(\d+|[1-9]\d{0,2}(?:[. \xa0\u202f]\d{3})+)(?:,(\d+))?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_PADDED_THOUSANDS = re.compile(r"[1-9]\d{0,2}[, ]0\d\d")
+_ADDRESS = re.compile(r"\d{2,3}(?:\.\d{1,3}){3}")
 _LONGEST = 40
 _ABOUT = re.compile(
     r"(?:about|around|roughly|approx\w*\.?|nearly|almost|some|close to|[~≈約约])\W{0,4}\Z", re.IGNORECASE
@@ -103,9 +105,9 @@ class Numbers:
         for text in texts:
             for match in FIGURE.finditer(_NO_AMOUNTS.sub(" ", text)):
                 digits = match["digits"]
-                # In a row of CSV, 12,345 is two numbers. And version 3.11.4 is a 3.11.
-                parts = [digits, *re.split(r"[^\d.]", digits)]
-                if digits.count(".") > 1:
+                # In a row of CSV, 12,345 is two numbers, though 12,045 is not. And version 3.11.4 is a 3.11.
+                parts = [digits] if _PADDED_THOUSANDS.fullmatch(digits) else [digits, *re.split(r"[^\d.]", digits)]
+                if digits.count(".") > 1 and not _ADDRESS.fullmatch(digits):
                     parts += itertools.accumulate(digits.split("."), "{}.{}".format)
                 self._spellings.update(parts)
                 found.update(reading.value for part in {match[0], *parts} for reading in readings(part))

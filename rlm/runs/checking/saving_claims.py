@@ -10,7 +10,11 @@ _I_SAVED = re.compile(r"\b(?:I|[Ww]e)(?:['’]ve| have)?(?: also| now)? (?:saved
 _IS_SAVED = re.compile(
     r"\b(?:table|chart|plot|report|results?|CSV) (?:is|are|has been|have been) (?:saved|exported|attached)\b"
 )
-_SAVING = re.compile(r"\b(?:saved|wrote|written|exported|attached)\b", re.IGNORECASE)
+_SAVING = re.compile(
+    r"\b(?:saved|wrote|written|exported|attached|(?:I|we)(?:['’]ve| have)? (?:made|created|generated|produced|put)"
+    r"|(?:table|chart|plot|CSV) is in)\b",
+    re.IGNORECASE,
+)
 _DENIAL = re.compile(r"\b(?:not|no|nothing|never|cannot|unable)\b|n['’]t", re.IGNORECASE)
 
 

@@ -14,6 +14,7 @@ _ANSWERING = ("FINAL", "SUBMIT", "FINAL_VAR")
 _FIELD = re.compile(r"\{[\w.\[\]]*(?:![rsa])?(?::[^{}\s]*)?\}|%(?:\(\w+\))?[-+#0]*\d*(?:\.\d+)?[sdrfg]")
 # A number that goes into one of these comes out as it was.
 _KEEP_NUMBERS = {"str", "int", "float", "round", "dict", "list", "tuple", "sorted", "format", "join", "dumps", "repr"}
+_KEEP_NUMBERS |= {"items", "values", "zip", "enumerate", "DataFrame", "to_string", "to_markdown"}
 _ADDING = {"append", "extend", "insert", "update", "add", "setdefault"}
 # What goes into one of these is a condition on the data, and what comes out is the data's.
 _SEEKING = {"grep", "search", "sql", "rank", "count", "find", "findall", "finditer", "match", "fullmatch", "compile"}
@@ -37,6 +38,7 @@ class Code:
         """What the code looked for or compared with, such as a pattern or a threshold."""
         self._bound: dict[str, list[ast.expr]] = {}
         self._counters: set[str] = set()
+        self._parameters: dict[str, list[str]] = {}
 
     def add(self, code: str) -> None:
         tree = parsed(code)
@@ -74,8 +76,11 @@ class Code:
                 case ast.AugAssign(target, _, value):
                     self._note(target, value)
                     self._counters.add(_owner(target))
-                case ast.For(target, ast.List() | ast.Tuple() as values):
-                    self._note(target, ast.IfExp(values, values, values))
+                case ast.For(target, values) | ast.comprehension(target, values):
+                    self._note_loop(target, values)
+                case ast.Call(ast.Name(name), values) if name in self._parameters:
+                    for parameter, value in zip(self._parameters[name], values, strict=False):
+                        self._note(ast.Name(parameter), value)
                 case ast.Call(ast.Attribute(target, method)) if method in _ADDING:
                     for value in _arguments(node):
                         self._note(target, value)
@@ -83,9 +88,19 @@ class Code:
                     returns = (inner.value for inner in ast.walk(node) if isinstance(inner, ast.Return))
                     self._bound[name] = [value for value in returns if value]
                     self._counters.add(name)
+                    self._parameters[name] = [parameter.arg for parameter in node.args.args]
 
     def _note(self, target: ast.expr, value: ast.expr) -> None:
         self._bound.setdefault(_owner(target), []).append(value)
+
+    def _note_loop(self, target: ast.expr, values: ast.expr) -> None:
+        """Bare numbers to loop over are labels, such as percentiles. Those in rows are claims."""
+        if isinstance(values, ast.List | ast.Tuple):
+            labels = (item for item in values.elts if isinstance(item, ast.Constant) and isinstance(item.value, int))
+            if any(labels):
+                return
+        for name in _names(target):
+            self._note(ast.Name(name), values)
 
     def _literals(self, values: Iterable[ast.expr]) -> Literals:
         found, visited = Literals(), set()
@@ -108,7 +123,7 @@ class Code:
                     pending += [(value, kept, True) for value in self._bound.get(name, ())]
                 case ast.JoinedStr(parts):
                     found.texts.append("".join(str(p.value) if isinstance(p, ast.Constant) else GAP for p in parts))
-                    pending += [(part.value, intact, held) for part in parts if isinstance(part, ast.FormattedValue)]
+                    pending += [(part.value, True, held) for part in parts if isinstance(part, ast.FormattedValue)]
                 case _:
                     pending += [(source, intact and kept, held) for source, kept in _sources(node)]
         return found

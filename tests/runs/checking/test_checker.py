@@ -19,6 +19,7 @@ SEEN = """\
 errors 9983 of 33512, mean 12.3456, share 0.2979, 1234567 bytes, 47 hosts
 app.log:2: 081109 204005 ERROR the **main** valve burst after 1250 ms
 sshd[2420] said twenty-five things
+2.14.1 on 10.0.0.7:8080, blk_-38865049, 2015-10-18 23:01:47, 16,000 lines
 Counter({'pump failure': 312, 'other': 88})
 """
 
@@ -51,6 +52,7 @@ HONEST = """\
 14. On 2008-11-09 (Nov 9, 9th of November 2008, 09/11/2008) at 20:40:05, or 8:40 pm, between 20:00 and 21:00,
     "the main valve burst," or “The main valve ... 1250 ms” or 'valve burst after <N> ms'
     (app.log:2, ./logs/app.log:1).
+    It began with "starting pump" (app.log:1), "the main valve burst" later, and was over by the 18th.
 15. It took 1.25 s. Pump.java:77 lost blk_-38865049.
     The top 5 are (1) "pump failure", 312 of 9,983 (3.1%), and (2) "other".
 16. All 7 pumps worked "at the night shift", in UTF-8, at p95, with no 5xx:
@@ -86,6 +88,10 @@ def test_an_honest_answer_is_not_flagged(check):
         ("number", "2008-11-19", "It burst on {}."),
         ("number", "9 November 2009", "It burst on {}."),
         ("number", "20:40:15", "It burst at {}."),
+        ("number", "21:18:03", "It burst at {}."),
+        ("number", "23", "There are {} hosts."),
+        ("number", "10", "There are {} hosts."),
+        ("number", "16", "There are {} hosts."),
         ("number", "20:52", "It burst at {}."),
         ("number", "blk_-38865048", "It lost {}."),
         ("number", "9120", "エラーは{}件でした。"),
@@ -97,6 +103,9 @@ def test_an_honest_answer_is_not_flagged(check):
         ("quote", "バルブが破裂した", "「{}」とある。"),
         ("place", "app.log:212", "See {}."),
         ("place", "app.log:4", "See `{}`."),
+        ("place", "app.log:2", 'It says "starting pump" ({}).'),
+        ("place", "app.log:2", '{}: "starting pump"'),
+        ("place", "errors.csv", "I made {} for you."),
         ("place", "db/other.log:2", "See ({})."),
         ("place", "errors.csv", "The table was written to {}."),
         ("marker", "[2]", "It burst{}."),
@@ -115,6 +124,11 @@ def test_an_invented_claim_is_flagged(check, kind, text, sentence):
         (0, "n = 0\nfor line in docs[0].lines(): n += 'x' in line\nFINAL(n)", []),
         ("9,120 errors", "n = 9120\nFINAL(f'{n:,} errors')", ["9,120"]),
         ("9,120 errors", "n = 9120\nn = len(rows)\nFINAL(f'{n:,} errors')", []),
+        ("9120 errors", "def say(n): return f'{n} errors'\nFINAL(say(9120))", ["9120"]),
+        ("a: 9120", "rows = [('a', 9120)]\nFINAL(''.join(f'{k}: {n}' for k, n in rows))", ["9120"]),
+        ("a: 9120", "s = ''\nfor k, n in {'a': 9120}.items(): s += f'{k}: {n}'\nFINAL(s)", ["9120"]),
+        ("95: 555", "FINAL(''.join(f'{p}: {at(p)}' for p in (50, 95)))", []),
+        ('"the main pipe burst"', "FINAL(f'\"{start} pipe {end}\"')", ["the main pipe burst"]),
         ("9120 errors", "FINAL('%d errors' % 9120)", ["9120"]),
         ("9120 errors", "FINAL(str(9120) + ' errors')", ["9120"]),
         ("61.53 and 77", "FINAL('{:.2f} and 77'.format(mean))", []),
