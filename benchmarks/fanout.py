@@ -42,10 +42,10 @@ class FanOut:
         self.ended = time.perf_counter() + self.delay
         return Say("done", delay=self.delay)
 
-    def run(self, api: str = "openai", rlms: str | None = None) -> Measured:
+    def run(self, api: str = "openai", rlms: str | None = None, python: str = sys.executable) -> Measured:
         with self.provider, scratch(CONFIG) as (folder, env):
             (folder / "corpus").write_text("text")
-            ours = [sys.executable, "-m", "rlm", "run", "q", "corpus", "--model", f"{api}:m"]
+            ours = [python, "-m", "rlm", "run", "q", "corpus", "--model", f"{api}:m"]
             command = [rlms, "-c", RLMS] if rlms else [*ours, "--concurrency", str(CONCURRENCY)]
             done = measure(command, env | self.provider.env())
         assert json.loads(done.output) == self.items, done.output
