@@ -92,6 +92,7 @@ def test_resume_sees_the_same_search_though_the_session_grew(provider, session):
     assert (rlm.resume("last", max_turns=9).usage.cached, provider.count) == (2, 4)
 
 
+@pytest.mark.slow
 def test_runs_and_show_give_the_whole_trajectory(provider, cli):
     provider.script = root("print(llm_query('hello'))", "cite('valve')\nFINAL('done')")
     run_id = rlm.run("Which valve?", TEXT).run_id

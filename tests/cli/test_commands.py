@@ -105,6 +105,7 @@ def test_an_unreachable_endpoint_is_named(cli, provider, monkeypatch):
 
 
 @needs_posix
+@pytest.mark.slow
 def test_ctrl_c_ends_a_load_from_a_silent_pipe(provider):
     with subprocess.Popen([sys.executable, "-m", "rlm", "run", "q", "-"], stdin=-1, stderr=-1) as process:
         process.stderr.readline()

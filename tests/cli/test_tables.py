@@ -13,6 +13,7 @@ def orders(tmp_path):
     (tmp_path / "orders.csv").write_text("name,amount,day\n=cmd(),1.50,2026-01-02\nBo,-2,\n")
 
 
+@pytest.mark.slow
 def test_the_command_python_and_exec_give_the_same_rows(cli, tmp_path):
     query = "SELECT sum(amount) AS total, min(day) AS first FROM orders"
     printed = json.loads(cli("sql", query, "orders.csv", "--session", "s", "--json").stdout)
@@ -36,6 +37,7 @@ def test_a_cut_result_gives_its_true_size(cli):
     assert (done.stdout, done.stderr) == ("name\nBo\n", "1 of 2 rows; --out FILE writes them all\n")
 
 
+@pytest.mark.slow
 def test_results_are_written_in_three_formats(cli, tmp_path):
     for name in ("out.csv", "out.jsonl", "out.parquet"):
         assert cli("sql", "FROM orders", "orders.csv", "--out", name).stderr == f"2 rows written to {name}\n"

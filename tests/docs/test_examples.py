@@ -81,6 +81,7 @@ def run_line(line, cli, doc_id):
 
 
 @pytest.mark.parametrize("page", [page for page in MANUAL if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.slow
 def test_the_examples_work(page, desk, cli, tmp_path):
     names = {"rlm": rlm, "body": "From: Ann\nThe app is down.", "inbox": [SimpleNamespace(body="Win a prize")]}
     if "rlm show last" in page.read_text():

@@ -141,6 +141,7 @@ def test_a_model_that_always_recurses_is_held_to_the_depth(provider, monkeypatch
     assert (result.answer, result.usage.calls, provider.count) == (leaves, count, count)
 
 
+@pytest.mark.slow
 def test_a_tree_shares_one_budget_and_resumes_without_paying_twice(provider):
     provider.script = five_ways
     assert rlm.run("q", TEXT, max_calls=15).status == "partial"

@@ -52,6 +52,7 @@ def tree(rng, name, depth):
     [pytest.param(n, marks=[pytest.mark.slow] * (n > 1)) for n in range(int(os.environ.get("RLM_TEST_SEEDS", "5")))],
 )
 @needs_linux
+@pytest.mark.slow
 def test_no_run_overspends_or_repeats_a_journalled_call(provider, configure, world, monkeypatch, seed):
     monkeypatch.setattr(caller, "BACKOFF_SECONDS", 0.001)
     rng = random.Random(seed)

@@ -48,6 +48,7 @@ def continuation(told):
 
 
 @pytest.mark.parametrize("size", ["200K", pytest.param("10M", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_scripted_roots_peak_context_does_not_grow_with_the_text(provider, cli, size):
     provider.script = follower
     done = cli("eval", "chains", "--methods", "repl:0", "--sizes", f"100K,{size}", "--trials", 1, "--json")

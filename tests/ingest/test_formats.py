@@ -250,6 +250,7 @@ BUILDERS = {**samples.BUILDERS, **MADE, "msg": samples.msg}
 
 
 @pytest.mark.parametrize("format", BUILDERS)
+@pytest.mark.slow
 def test_damage_raises_only_skip_and_prints_nothing(read, capfd, format):
     chance, content, refused = random.Random(format), BUILDERS[format](), set()
     for _ in range(60):

@@ -117,6 +117,7 @@ def misbehave(path, format, out, encoding):
 
 
 @linux
+@pytest.mark.slow
 def test_any_parser_is_stopped_at_the_limits_of_memory_and_size(home, tmp_path, monkeypatch):
     monkeypatch.setattr(extracting, "EXTRACT", f"{__name__}:misbehave")
     (home / "config.yaml").write_text("max_file_size_mb: 1\nmax_concurrent_loads: 1")

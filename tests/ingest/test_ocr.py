@@ -56,6 +56,7 @@ def test_a_picture_is_a_gap_only_if_it_was_named_or_is_a_tiff(session, tmp_path)
         assert kinds == {"fax": "unreadable", "logo": logo, "photo": "binary"}
 
 
+@pytest.mark.slow
 def test_with_ocr_a_picture_without_text_is_no_gap(session, tmp_path, monkeypatch):
     monkeypatch.delenv("RLM_OCR")
     folder = tmp_path / "site"

@@ -76,6 +76,7 @@ async def reply_of(name, home, request=SAY_AHOY, progress=lambda *_: None):
         await model.aclose()
 
 
+@pytest.mark.slow
 def test_first_start_downloads_converts_and_serves_in_silence(hub, tmp_path, capfd):
     heard = []
     assert asyncio.run(reply_of("acme/tiny", tmp_path, progress=lambda *event: heard.append(event))) == "ahoy"
@@ -98,6 +99,7 @@ def test_a_later_start_asks_the_hub_nothing(hub, tmp_path):
     assert hub.fetched == []
 
 
+@pytest.mark.slow
 def test_a_second_home_converts_from_the_hub_cache_even_offline(hub, tmp_path, monkeypatch):
     asyncio.run(reply_of("acme/tiny", tmp_path / "one"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
@@ -113,6 +115,7 @@ def test_concurrent_starts_fetch_once(hub, tmp_path):
     assert hub.fetched.count("tiny") == 1
 
 
+@pytest.mark.slow
 def test_gguf_files_are_used_as_they_are_unless_cut_short(hub, tmp_path):
     asyncio.run(reply_of("acme/tiny", tmp_path))
     file = tmp_path / "models/acme--tiny.gguf"

@@ -51,6 +51,7 @@ def test_a_server_whose_streams_have_no_ending_is_called_whole_from_then_on(prov
     assert using(f"{api}:m", retried).text == "Whole"
 
 
+@pytest.mark.slow
 def test_silence_ends_a_call_and_a_slow_stream_does_not(provider, api):
     provider.script = lambda seen: Say("Half a reply", breaks="stall")
     with pytest.raises(ModelError, match=r"silent for too long.*silence_seconds") as caught:

@@ -38,6 +38,7 @@ def thinking(each):
     ],
     ids=["invalid", "parameter", "forbidden", "refused", "rambling"],
 )
+@pytest.mark.slow
 def test_a_doomed_map_stops_in_its_first_packs_and_never_goes_up_a_tier(provider, reply, cause, most):
     provider.script = lambda seen: reply if seen.model == "bulk" else label(seen)
     result = labelled(1000)

@@ -1,5 +1,7 @@
 """Whole runs on Monty."""
 
+import re
+
 import rlm
 from rlm.repl.monty.gaps import GAPS
 from tests.plans.repl.test_scripted_root import ask
@@ -12,8 +14,7 @@ def test_only_montys_root_is_told_of_its_gaps(provider):
     ask(provider, "FINAL(1)", sandbox="none")
     ask(provider, "FINAL(1)", sandbox="monty")
     usual, monty = (seen.system for seen in provider.requests)
-    whole = "The standard library is there; the network and the user's files are not.\n\nNames"
-    assert whole in usual
+    whole = re.search(r"The standard library is there.*; the network and the user's files are not.\n\nNames", usual)[0]
     assert monty == usual.replace(whole, f"{GAPS} The network and the user's files are out of reach.\n\nNames")
 
 

@@ -15,6 +15,7 @@ def batch(count):
     return f"found = llm_query_batched([f'item {{n}}' for n in range({count})])"
 
 
+@pytest.mark.slow
 def test_a_fan_out_worth_ten_caps_spends_most_of_one_and_resumes_to_the_same_answer(provider):
     def sub(seen):
         return Say(seen.prompt.upper(), usage=(100, 980))

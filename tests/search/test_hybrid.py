@@ -177,6 +177,7 @@ def test_with_a_broken_model_it_falls_back_and_names_the_file(load, encoder, nam
     falls_back(load(), name)
 
 
+@pytest.mark.slow
 def test_a_damaged_copy_of_the_model_is_made_again(load, home, cli):
     load()
     cli("search", "automobile", "--session", "test")
@@ -196,6 +197,7 @@ def test_the_repl_searches_by_meaning_too(encoder):
     assert rlm.run("Which?", [rlm.Text(text, name) for name, text in TEXTS.items()], model=root).answer == ["garage"]
 
 
+@pytest.mark.slow
 def test_the_model_downloads_once_and_with_no_network_search_says_so(load, configure, tmp_path, monkeypatch):
     def search(*options):
         """A new process, as the hub's client reads its address when it is imported."""

@@ -84,6 +84,7 @@ def test_the_workflow_over_http_behind_its_checks(connect, serve_http, configure
         ({"roots": ["gone"]}, "not a folder"),
     ],
 )
+@pytest.mark.slow
 def test_a_wrong_way_to_serve_is_refused(cli, options, words):
     arguments = ["--http", options["http"]] if "http" in options else ["--root", *options["roots"]]
     done = cli("serve", *arguments)
@@ -146,6 +147,7 @@ def test_the_server_and_its_sandbox_end_when_the_parent_dies():
 
 
 @needs_posix
+@pytest.mark.slow
 def test_ctrl_c_ends_the_server_though_stdin_is_open():
     wire = Wire()
     wire.until("hello")

@@ -11,6 +11,7 @@ from rlm.sql.runner import Job
 ORDERS = {"orders.csv": "id,amount\n1,5\n2,7\n"}
 
 
+@pytest.mark.slow
 def test_a_query_reads_only_the_tables_and_changes_nothing(ask, tmp_path_factory, home):
     ask("FROM orders", ORDERS)
     outside = tmp_path_factory.mktemp("outside")

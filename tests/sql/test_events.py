@@ -196,6 +196,7 @@ def test_a_mention_of_a_date_does_not_make_a_log(session, tmp_path, name, body):
     assert detect(StoredText(session.store, session.corpus().documents[0])) is None
 
 
+@pytest.mark.slow
 def test_a_log_that_has_grown_is_parsed_only_for_its_new_part(ask, session, home, monkeypatch):
     monkeypatch.setattr(building, "PART_BYTES", 128 * 1024)
     entries = [f"{TIME} ERROR entrée {n}\n{JAVA_TRACE}\n" for n in range(6000)]

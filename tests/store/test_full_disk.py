@@ -64,6 +64,7 @@ def small_files(folder, count):
 
 
 @pytest.mark.parametrize("with_reserve", [True, False])
+@pytest.mark.slow
 def test_reading_works_with_no_space_left(disk, cli, with_reserve):
     doc_id = json.loads(cli("load", "app.log", "-s", "s", "--json").stdout)["loaded"][0]["doc_id"]
     cli("search", "served", "-s", "s")

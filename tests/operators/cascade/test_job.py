@@ -57,6 +57,7 @@ def test_a_table_larger_than_the_pool_is_guessed_all_the_same(model, monkeypatch
     assert result.cascade.model_share < 0.5 and agreed(result.answer) >= 0.95
 
 
+@pytest.mark.slow
 def test_where_the_classifier_cannot_help_the_model_does_every_row_once(model):
     model.script = mapping(at_random)
     result = job()
@@ -83,6 +84,7 @@ def test_a_rare_label_that_is_missed_shows_in_its_own_agreement(model):
     assert found["rare"].agreement < found["money"].agreement
 
 
+@pytest.mark.slow
 def test_duplicates_count_as_rows_and_are_paid_for_once_and_empty_rows_are_nobodys(model):
     # The proxy is sure of it and wrong, and it is a sixth of the table.
     odd = "doctor visit monday oddly"
@@ -235,6 +237,7 @@ def test_an_encoder_that_cannot_be_had_stops_the_job_before_anything_is_spent(mo
 
 
 @pytest.mark.parametrize("sandbox", [pytest.param("auto", marks=pytest.mark.slow), "monty"])
+@pytest.mark.slow
 def test_llm_map_tells_the_root_and_the_user_who_labelled_and_replays_the_same_on_resume(model, sandbox):
     call = f"llm_map(notes, 'What about?', {LABELS}"
     cells = (

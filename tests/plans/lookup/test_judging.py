@@ -82,6 +82,7 @@ def test_two_answers_as_good_as_each_other_are_both_given(scores, tmp_path):
     assert [cited.n for cited in result.citations] == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_count_over_rows_gives_the_command_and_no_number(scores, tmp_path, provider, cli):
     scores["nights: 5"] = 6, 15
     result = rlm.run("How many nights did Bob's guests stay?", [tmp_path], model="local")

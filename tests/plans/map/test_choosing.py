@@ -40,6 +40,7 @@ def test_where_finds_its_rows_past_a_title_blank_rows_and_cells_of_several_lines
     assert [(each["line"], each["result"]) for each in result.answer] == [(7, "billing"), (8, "auth")]
 
 
+@pytest.mark.slow
 def test_a_condition_on_a_log_maps_its_entries_whole(cli, provider, tmp_path):
     (tmp_path / "app.log").write_text(LOG)
     done = cli("map", "Which team?", "app.log", "--labels", ",".join(LABELS), "--where", "level = 'ERROR'")
@@ -78,6 +79,7 @@ def test_a_large_group_is_merged_in_a_tree_and_no_invented_quote_survives(config
     assert sum(seen.model == "sub" for seen in provider.requests) > 2
 
 
+@pytest.mark.slow
 def test_one_map_takes_every_sheet(cli, tmp_path):
     write_book(tmp_path / "book.xlsx")
     done = cli("map", "Which team?", "book.xlsx", "--labels", ",".join(LABELS), "--column", "body")
@@ -123,6 +125,7 @@ def test_a_frames_rows_can_be_chosen_and_grouped():
         (["tickets.csv", "--multi"], "needs --labels"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_is_refused_with_the_right_spelling_before_anything_is_spent(cli, provider, arguments, remedy):
     done = cli("map", "Which?", *arguments)
     assert (done.returncode, remedy in done.stderr, provider.requests) == (2, True, []), done.stderr

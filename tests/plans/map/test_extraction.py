@@ -30,6 +30,7 @@ def things(records):
     "how",
     [["--fields", FIELDS], ["--schema", json.dumps(Notice.model_json_schema())], ["--fields", FIELDS, "--by", "page"]],
 )
+@pytest.mark.slow
 def test_each_thing_has_its_own_record_quote_and_page(cli, provider, how):
     done = cli("map", "Every notice period.", "contracts", "--each", *how)
     records = list(map(json.loads, done.stdout.splitlines()))

@@ -40,6 +40,7 @@ def test_multi_gives_every_label_that_applies(cli):
     assert rlm.map("Which teams?", "tickets.csv", labels=list(TEAMS), multi=True).counts == {"auth": 10, "billing": 6}
 
 
+@pytest.mark.slow
 def test_proposed_labels_are_printed_keep_an_other_and_hold_from_a_sample_to_the_whole(cli, provider):
     done = cli("map", "Which team?", "tickets.csv", "--labels", "auto", "--sample", "10")
     assert "    billing: says charged\n    auth: says login\n    other: " in done.stderr
@@ -56,6 +57,7 @@ def test_a_resumed_map_keeps_its_proposed_labels_though_a_later_map_got_others(p
     assert rlm.resume(stopped.run_id, max_calls=99).counts == {"other": 16, "auth": 8, "billing": 6}
 
 
+@pytest.mark.slow
 def test_a_sample_estimates_the_whole(cli, provider, tmp_path):
     write_tickets(tmp_path / "many.csv", 3000)
     result = rlm.map("Which team?", "many.csv", labels=LABELS, sample=200)

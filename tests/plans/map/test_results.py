@@ -56,6 +56,7 @@ def test_parquet_is_typed_without_changing_a_value(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_named_results_chain(cli, tmp_path):
     cli("map", "Which team?", "tickets.csv", "--labels", ",".join(LABELS), "--name", "team", "--out", "one.csv")
     cli(

@@ -3,6 +3,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 import rlm
 from tests.scripts import root
 
@@ -29,6 +31,7 @@ def test_the_root_joins_three_formats_in_one_turn(provider, tmp_path):
     assert '- Not text: "core.bin"' in told
 
 
+@pytest.mark.slow
 def test_the_tables_take_a_fixed_space(provider):
     wide = ",".join(f"column_{n}" for n in range(70)) + "\n" + ",".join(["some words"] * 70) + "\n"
     provider.script = root("FINAL(1)")
