@@ -1,5 +1,6 @@
 import pytest
 
+import rlm
 from tests.fuzz.targets import TARGETS
 
 
@@ -15,3 +16,9 @@ def test_a_byte_order_mark_that_shows_only_once_controls_are_dropped_is_none(ses
     (tmp_path / "b.txt").write_bytes(b"\x00\xfe\xff")
     result = session.load([tmp_path / "a.txt", tmp_path / "b.txt"])
     assert session.peek(result.loaded[0].doc_id).content.startswith("plain\n") and len(result.loaded) == 2
+
+
+def test_a_long_run_of_spaces_before_a_time_is_an_entry_like_any_other(session):
+    lines = [f"web{' ' * 16_000}2026-03-01 09:00:0{n} ERROR down\n" for n in range(3)]
+    session.load(rlm.Text("".join(lines), "a.log"))
+    assert session.corpus().database.log_in(session.corpus().documents[0]) is not None

@@ -157,7 +157,7 @@ FORMATS = {
     # Such as a file's name, as grep puts it there.
     **{
         f"prefix, {kind}{', level' if tail is _LEVELLED else ''}": Format(
-            rf"(?P<prefix>\S.{{0,119}}?)(?:[ |]+|(?<!\d\d):|(?<=:\d):|(?<=:\d\d\d):)\[?{each}{tail}", loose=True
+            rf"(?P<prefix>\S.{{0,119}}?)(?:[ |]++|(?<!\d\d):|(?<=:\d):|(?<=:\d\d\d):)\[?{each}{tail}", loose=True
         )
         for tail in (_LEVELLED, _UNLEVELLED)
         for kind, each in (("iso", stamp(ISO)), ("unpunctuated", stamps.UNPUNCTUATED), ("named", stamp(MONTH_DAY)))
