@@ -17,7 +17,9 @@ T = TypeVar("T")
 
 
 class CallingThread(Executor):
-    """The core runs in a thread of its own, and hands callbacks back to the thread that waits for it.
+    """Runs callbacks in the caller's thread.
+
+    The core runs in a thread of its own, and hands callbacks back to the thread that waits for it.
 
     So no signal handler is needed, Ctrl-C lands outside the core, and a callback may use what belongs to the caller's
     thread, such as a SQLite connection.
@@ -27,7 +29,10 @@ class CallingThread(Executor):
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
 
     def post(self, function: Callable[..., object], *args: object) -> None:
-        """If the function raises, the work is cancelled and the caller gets the exception."""
+        """Queues a call for the waiting thread.
+
+        If the function raises, the work is cancelled and the caller gets the exception.
+        """
         self._jobs.put(partial(function, *args))
 
     def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:

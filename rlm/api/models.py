@@ -22,7 +22,10 @@ _CHECK_OUTPUT = 256
 
 
 class TierModel(Result):
-    """Prices are USD per million tokens of a short prompt, and None where they are unknown."""
+    """One tier's model, with its prices and limits.
+
+    Prices are USD per million tokens of a short prompt, and None where they are unknown.
+    """
 
     tier: str
     model: str
@@ -51,7 +54,10 @@ class _Check(NamedTuple):
 
 
 async def list_models(options: ModelOptions, *, check: bool, progress: Progress) -> ModelList:
-    """A missing key is reported with its tier, and not raised, so that the rest can still be seen."""
+    """Lists each tier's model, and with `check`, tries it.
+
+    A missing key is reported with its tier, and not raised, so that the rest can still be seen.
+    """
     settings = load_settings(options.home)
     chosen = choose_models(settings, options.named_models, keyless=True)
     specs = with_efforts(chosen, settings, {"root": options.effort, "subcall": options.effort})

@@ -71,7 +71,10 @@ def _store_output(world: "Workspace", session: str | None, running: "Running", h
 
 
 def _unstored_json(running: "Running", held: "Held") -> Iterator[bytes]:
-    """In pieces, as the output can be of any size. The exit status is known only after it."""
+    """Yields the JSON for output that was not stored, in pieces, as it can be of any size.
+
+    The exit status is known only after it.
+    """
     from rlm.hooks.console import as_utf8
 
     yield b'{"doc_id": null, "session_id": null, "digest": "'

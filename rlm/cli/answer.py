@@ -14,7 +14,10 @@ _LISTED = 20
 
 
 def print_answer(result: RunResult, *, alone: bool = False) -> None:
-    """With `alone`, stdout holds only the answer, as JSON, and the citations go to stderr."""
+    """Prints the answer and its citations.
+
+    With `alone`, stdout holds only the answer, as JSON, and the citations go to stderr.
+    """
     if isinstance(result.answer, str) and sys.stdout.isatty() and not alone:
         from rlm.cli.markdown import print_markdown
 

@@ -74,7 +74,7 @@ def map_summary(result: RunResult) -> Iterator[str]:
 
 
 def _agreement(cascade: Cascade | None, label: str) -> str:
-    """A column before the label, if a classifier took any items."""
+    """A label's agreement, as a column before the label, if a classifier took any items."""
     if not (cascade and cascade.proxy_items):
         return ""
     own = cascade.labels[label]
@@ -83,5 +83,5 @@ def _agreement(cascade: Cascade | None, label: str) -> str:
 
 
 def _percent(share: float) -> str:
-    """A small share keeps two digits that say something."""
+    """A share as a percentage. A small share keeps two digits that say something."""
     return f"{share:.1%}" if share >= 0.01 or not share else f"{100 * share:.2g}%"

@@ -53,7 +53,7 @@ class Meter:
         self._task = None
 
     def line(self, text: str, style: str = "") -> None:
-        """A line that stays."""
+        """Prints a line that stays."""
         if self._live:
             from rich.text import Text
 

@@ -20,7 +20,7 @@ def inert(text: str) -> str:
 
 
 def write(text: str) -> None:
-    """A pipe gets the text exactly."""
+    """Writes to stdout. A pipe gets the text exactly."""
     sys.stdout.write(inert(text) if sys.stdout.isatty() else text)
 
 
@@ -43,7 +43,7 @@ def warn(messages: Iterable[str]) -> None:
 
 
 def relative(source: str) -> str:
-    """Relative to the working directory, unless that is the longer way to write it."""
+    """A source's path relative to the working directory, unless that is the longer way to write it."""
     path, mark, member = source.partition("!/")
     try:
         return min(os.path.relpath(path), path, key=len) + mark + member if os.path.isabs(path) else source
@@ -52,7 +52,7 @@ def relative(source: str) -> str:
 
 
 def command_line(words: Sequence[str]) -> str:
-    """For the user to paste. Of all quotes, cmd and PowerShell share only double ones."""
+    """Quotes a command for the user to paste. Of all quotes, cmd and PowerShell share only double ones."""
     if sys.platform != "win32":
         return shlex.join(words)
     return " ".join(word if re.fullmatch(r"[\w\\/:.+-]+", word) else f'"{word}"' for word in words)
@@ -72,7 +72,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def amount(count: int) -> str:
-    """Such as 1.2M."""
+    """A count in short form, such as 1.2M."""
     for unit, size in (("G", 10**9), ("M", 10**6), ("K", 10**3)):
         if count >= size:
             return f"{count / size:.1f}{unit}"
@@ -80,7 +80,7 @@ def amount(count: int) -> str:
 
 
 def disk_size(size: int) -> str:
-    """Such as 1.2 MB."""
+    """A size in short form, such as 1.2 MB."""
     for unit, step in (("GB", 2**30), ("MB", 2**20)):
         if size >= step:
             return f"{size / step:,.1f} {unit}"

@@ -145,7 +145,7 @@ def _match_line(match: "Match") -> str:
 
 
 def _count_read(world: "Workspace", session_id: str, command: str, size: int, doc_id: str | None = None) -> None:
-    """It counts against the hooks' savings. Reading must work on a store that cannot be written."""
+    """Records a read. It counts against the hooks' savings. Reading must work on a store that cannot be written."""
     from rlm.store import tool_calls
 
     with suppress(RLMError):

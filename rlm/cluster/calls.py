@@ -48,4 +48,4 @@ class ClusterModel:
         raise failure
 
     async def aclose(self) -> None:
-        """The cluster closes the workers' models."""
+        """Does nothing. The cluster closes the workers' models."""

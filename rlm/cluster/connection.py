@@ -47,14 +47,20 @@ class Member:
     rests_until: float = 0
 
     def failed(self) -> None:
-        """A worker whose endpoint is down is always the least busy, and would draw every retry."""
+        """Rests the worker after a failure.
+
+        A worker whose endpoint is down is always the least busy, and would draw every retry.
+        """
         if self.rests_until <= time.monotonic():
             self.faults += 1
             self.rests_until = time.monotonic() + min(_LONGEST_REST, 2 ** min(self.faults, 8))
 
 
 class Cluster:
-    """Each task is tied to one worker's process. Left to itself, Dask would rerun it elsewhere, unreserved."""
+    """Runs tasks on a cluster's workers.
+
+    Each task is tied to one worker's process. Left to itself, Dask would rerun it elsewhere, unreserved.
+    """
 
     def __init__(self, client: Any, address: str, wanted: Sequence[worker.Wanted], warn: Callable[[str], None]) -> None:
         self.members: dict[str, Member] = {}
@@ -82,7 +88,7 @@ class Cluster:
             chosen.load -= 1
 
     async def run(self, member: Member, function: Callable[..., object], *arguments: object) -> Any:
-        """Runs it at most once. Raises Lost."""
+        """Runs a function on a worker, at most once. Raises Lost."""
         try:
             future = self._client.submit(
                 function, member.pass_, *arguments, key=new_id(f"rlm-{function.__name__}-"), workers=[member.address]
@@ -222,7 +228,7 @@ class Cluster:
 async def open_cluster(
     address: str, wanted: Sequence[worker.Wanted], calls: int, warn: Callable[[str], None]
 ) -> AsyncIterator[Cluster]:
-    """`calls` is how many a local cluster is to take at once."""
+    """Connects to a cluster, or starts a local one. `calls` is how many a local cluster is to take at once."""
     async with AsyncExitStack() as stack:
         # Dask logs each fault at length, and rlm reports them itself.
         for log in map(logging.getLogger, ("distributed", "distributed.client")):

@@ -24,7 +24,7 @@ _LARGE_AT_ONCE = 4
 
 
 class ClusterParsers(Workers):
-    """What is too large to travel is extracted here."""
+    """Extracts documents on a cluster's workers. What is too large to travel is extracted here."""
 
     def __init__(self, address: str, warn: Callable[[str], None]) -> None:
         super().__init__()

@@ -26,7 +26,7 @@ _PLACE = {"host": "127.0.0.1", "protocol": "tls", "dashboard": False, "dashboard
 
 @asynccontextmanager
 async def local_cluster(calls: int) -> AsyncIterator[tuple[str, Security]]:
-    """Gives the address, and the certificate that is needed to connect."""
+    """Starts a local cluster. Gives the address, and the certificate that is needed to connect."""
     workers = min(calls, _MOST_WORKERS, os.cpu_count() or 1)
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="rlm-cluster-", ignore_cleanup_errors=True))

@@ -31,7 +31,10 @@ _IDLE_SECONDS = 600
 
 
 class Wanted(NamedTuple):
-    """What the coordinator's reservations rest on, so it holds whatever a worker's own settings say."""
+    """A model as the coordinator knows it.
+
+    Its reservations rest on this, so it holds whatever a worker's own settings say.
+    """
 
     name: str
     context_window: int
@@ -91,7 +94,7 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 @cache
 def _started_loop() -> asyncio.AbstractEventLoop:
-    """Not Dask's own, whose heartbeats must not wait for an SDK."""
+    """Starts an event loop in a thread. It is not Dask's own, whose heartbeats must not wait for an SDK."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="rlm", daemon=True).start()
     return loop
@@ -128,7 +131,10 @@ def dismiss(passes: Sequence[str]) -> None:
 
 
 def complete(pass_: str, name: str, request: Request) -> object:
-    """A failure is returned, not raised, so that no setting of Dask's can make it try again."""
+    """Makes one call on this worker.
+
+    A failure is returned, not raised, so that no setting of Dask's can make it try again.
+    """
     if (guest := _guests.get(pass_)) is None:
         return UNKNOWN_PASS
     try:

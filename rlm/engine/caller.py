@@ -100,7 +100,10 @@ class Caller:
         return gate
 
     async def ask(self, agent: str, tier: Tier, request: Request, purpose: Purpose) -> Reply:
-        """Raises ModelError if this call failed, and Stopped if it was not allowed or no call can succeed."""
+        """Gets a model's reply to a request.
+
+        Raises ModelError if this call failed, and Stopped if it was not allowed or no call can succeed.
+        """
         spec = self._specs[tier]
         entry = self._journal.open(agent, tier, spec, request, purpose.replay)
         if isinstance(entry, Reply):
@@ -237,7 +240,7 @@ class Caller:
         return reply
 
     def _watcher(self, entry: Entry) -> StreamWatcher:
-        """Only the root's own turns are shown, since the rest come many at once."""
+        """A watcher for a call's stream. Only the root's own turns are shown, since the rest come many at once."""
         shown = entry.tier == "root" and "/" not in entry.agent and not entry.by_code
         watcher = StreamWatcher(self._reporter.progress if shown else None)
         if entry.spec.thinks:

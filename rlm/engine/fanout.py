@@ -21,7 +21,10 @@ class Batch:
     failures: dict[int, str]
 
     def report(self) -> str:
-        """In no way dependent on timing, so that a resumed run sees the same words."""
+        """Says which items failed, and why.
+
+        It in no way depends on timing, so that a resumed run sees the same words.
+        """
         indexes = sorted(self.failures)
         shown = ", ".join(map(str, indexes[:_INDEXES_SHOWN])) + ", ..." * (len(indexes) > _INDEXES_SHOWN)
         causes = Counter(self.failures[index] for index in indexes).most_common(_CAUSES_SHOWN)

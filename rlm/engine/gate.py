@@ -10,7 +10,10 @@ _LONGEST_PAUSE = 4.0
 
 
 class Gate:
-    """Concurrency falls to what the provider was seen to accept. It is probed upwards, more warily each time."""
+    """Limits the calls in flight to a model.
+
+    Concurrency falls to what the provider was seen to accept. It is probed upwards, more warily each time.
+    """
 
     def __init__(self, ceiling: int) -> None:
         self.limit = self.ceiling = self._most = ceiling
@@ -69,7 +72,7 @@ class Gate:
             self._countdown = max(1, self._probe_interval >> self._steps)
 
     def throttled(self, retry_after: float | None) -> None:
-        """Call this while still holding the slot."""
+        """Backs off after a rate limit. Call this while still holding the slot."""
         others = self._active - 1
         self.limit = max(1, min(self.limit, others))
         failed_probe = self._steps == 1

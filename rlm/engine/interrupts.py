@@ -16,7 +16,7 @@ _DELIVERY_SECONDS = 0.1
 
 
 class Interrupt:
-    """Shared by every run under one call to the API, of which an eval has many."""
+    """The state of a Ctrl-C. It is shared by every run under one call to the API, of which an eval has many."""
 
     def __init__(self) -> None:
         self._work: asyncio.Task[Any] | None = None

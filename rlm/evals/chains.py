@@ -14,7 +14,10 @@ _ASSIGNMENT_SHARE = 0.3
 
 
 def _names(random: Random) -> Iterator[str]:
-    """Never the same twice, with no memory of those given: the stride is coprime to the number of names."""
+    """Yields variable names.
+
+    None comes twice, with no memory of those given: the stride is coprime to the number of names.
+    """
     base = len(_LETTERS)
     total = base**_NAME_LETTERS
     for number in itertools.count(random.randrange(total), random.randrange(total // 100, total // 10) * 10 + 3):

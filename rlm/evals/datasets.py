@@ -69,7 +69,7 @@ def read_dataset(world: Workspace, path: str, encoding: str | None) -> Dataset:
 
 
 def _is_trec(beginning: str) -> bool:
-    """Even if the first line is at fault, so long as it is no table's header."""
+    """Whether the text is in TREC's format, even if the first line is at fault, so long as it is no table's header."""
     first, _, rest = beginning.lstrip().partition("\n")
     return bool(_TREC_LINE.match(first) or (_TREC_LINE.match(rest) and not any(n in first.lower() for n in _LABEL)))
 

@@ -50,7 +50,10 @@ def count(random: Random, chars: int, items: Items) -> Puzzle:
 
 
 def pairs(random: Random, chars: int, items: Items) -> Puzzle:
-    """The two labels are rare at any size. Otherwise every user would have both, and every pair would be right."""
+    """A puzzle that asks for the pairs of users who both have two labels.
+
+    The two labels are rare at any size. Otherwise every user would have both, and every pair would be right.
+    """
     if len(items.labels) < 3:
         raise UsageError("The pairs suite needs at least 3 labels. Give other --data, or use the count suite.")
     users, asked = _users(random), random.sample(items.labels, 2)

@@ -92,6 +92,6 @@ def _row(trials: list[Trial]) -> Row:
 
 
 def _mean(values: Iterable[float | None]) -> float | None:
-    """None if there are none, or any is unknown."""
+    """The mean, or None if there are no values or any is unknown."""
     listed = list(values)
     return fmean(value or 0 for value in listed) if listed and None not in listed else None

@@ -66,7 +66,10 @@ def _numbers(text: str) -> set[Decimal]:
 
 
 def _error(answer: Any, expected: Any, question: str) -> Decimal | None:
-    """None unless the answer, a line of it that is only a number, or its last line commits to one number."""
+    """How far the answer's number is from the expected one.
+
+    None unless the answer, a line of it that is only a number, or its last line commits to one number.
+    """
     if type(answer) in (int, float):
         return abs(Decimal(str(answer)) - Decimal(str(expected)))
     text = _text(answer).strip().replace("\N{MINUS SIGN}", "-")
@@ -100,7 +103,10 @@ def _folded(text: str) -> str:
 
 
 def words(answer: Any, expected: Any, question: str) -> float:
-    """Restating the question is free, unless the question offers the answer among others."""
+    """Scores an answer by the words that it shares with the expected one.
+
+    Restating the question is free, unless the question offers the answer among others.
+    """
     wanted, asked = words_of(expected), words_of(question)
     if len(wanted) == 1 and wanted <= _VERDICTS.keys():
         said = _VERDICT.match(_folded(_text(answer)))

@@ -17,7 +17,10 @@ TOTALS: tuple[Limit, ...] = ("max_cost", "max_calls", "max_total_tokens", "timeo
 
 
 def session_for(store: Store, key: str, name: str, config: dict[str, Any], *, fresh: bool) -> sessions.SessionRow:
-    """It has a name, so that what was paid for never expires. Starting over closes the old one, and keeps it."""
+    """Finds or creates the eval's session.
+
+    It has a name, so that what was paid for never expires. Starting over closes the old one, and keeps it.
+    """
     found = sessions.find(store, f"eval:{key}")
     if found and not fresh:
         return found
@@ -36,7 +39,7 @@ class EvalState:
             self.note(trial, run_id)
 
     def note(self, trial: str, run_id: str) -> None:
-        """To be called whenever the run may have spent more."""
+        """Records what a trial's run has spent. To be called whenever the run may have spent more."""
         used = usage(self._store, run_id)
         self._run_ids[trial] = run_id
         self._unpriced |= {trial} if used.cost_usd is None else set()
@@ -73,7 +76,10 @@ class EvalState:
         return left
 
     def outcome(self, row: runs.RunRow) -> str:
-        """A method that fails by itself, as by writing no code or running out of turns, is scored on what it gave."""
+        """Says whether a run is scored, was cut short, or failed at the provider.
+
+        A method that fails by itself, as by writing no code or running out of turns, is scored on what it gave.
+        """
         result = _result(row)
         if result is None or result.stop_reason in (*TOTALS, "interrupted", "error"):
             return "cut_short"

@@ -79,7 +79,7 @@ class Given:
 def load_tasks(
     session: Scope, path: str, entries: Sequence[Entry], encoding: str | None, reporter: Reporter
 ) -> list[Given]:
-    """All at once, so that a source which cannot be read shows before anything is spent."""
+    """Loads the sources of all tasks at once, so that a source which cannot be read shows before anything is spent."""
     loads: dict[tuple[str, ...], list[Document]] = {}
     answers = os.path.realpath(locate(path))
     for entry in entries:

@@ -36,7 +36,7 @@ class Trials:
     reporter: Reporter
 
     async def carry_out(self, on_trial: Callable[[Trial], None]) -> None:
-        """Raises Stopped at a limit, or when the provider keeps failing."""
+        """Runs the trials that have no score yet. Raises Stopped at a limit, or when the provider keeps failing."""
         async with AsyncExitStack() as stack:
             stack.callback(self._drop_index)
             # Shared by the trials, so that a local model is loaded once.
@@ -60,7 +60,10 @@ class Trials:
                     raise Stopped("provider", trial.message or "")
 
     def _unscored(self) -> list[tuple[Generated | Given, Method]]:
-        """Those that have failed go last, so that a task which always fails cannot keep the rest from running."""
+        """The trials that are left to run.
+
+        Those that have failed go last, so that a task which always fails cannot keep the rest from running.
+        """
         waiting: list[tuple[Generated | Given, Method]] = []
         failed: list[tuple[Generated | Given, Method]] = []
         for case in self.cases:
@@ -84,7 +87,10 @@ class Trials:
         return Trial(tokens=case.tokens, task=case.number, method=str(method), **found)
 
     def _drop_index(self) -> None:
-        """Another task's words would sway this one's ranking, and an index is only a cache."""
+        """Removes the session's search index.
+
+        Another task's words would sway this one's ranking, and an index is only a cache.
+        """
         Index(self.store, self.session_id).remove()
 
     async def _run(self, key: str, task: Task, setup: RunSpec, resources: Resources, left: Mapping[str, float]) -> None:

@@ -27,7 +27,7 @@ class Capabilities:
 
 @dataclass(frozen=True, slots=True)
 class Api:
-    """Its parts are named as `module:attribute`, so that only the SDK in use is imported."""
+    """An API that rlm speaks. Its parts are named as `module:attribute`, so that only the SDK in use is imported."""
 
     connect: str
     """An async function of a spec, the settings and a progress callback, which gives a `Connection`."""

@@ -62,7 +62,10 @@ class EndpointModel(ABC):
         self.faults = Faults(spec, self._url, self._key)
 
     async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
-        """A request that is refused for its form alone is corrected and sent again; only a reply is billed."""
+        """Makes one call.
+
+        A request that is refused for its form alone is corrected and sent again; only a reply is billed.
+        """
         body, streams = self.body(request), self._streams
         try:
             response = await (self._stream(body, on_text) if streams else self._post(body))

@@ -56,7 +56,7 @@ class Faults:
     key: str = field(repr=False)
 
     def refused(self, response: httpx2.Response) -> ModelError:
-        """An error status, or an error object sent with a 200."""
+        """The error for an error status, or for an error object sent with a 200."""
         body = decode(response.content)
         if isinstance(body, list) and body:
             body = body[0]
@@ -76,13 +76,13 @@ class Faults:
         return refusal
 
     def unreadable(self, response: httpx2.Response) -> ModelError:
-        """A 200 that holds no reply."""
+        """The error for a 200 that holds no reply."""
         cause = f"{self._address} sent something other than a model's reply"
         remedy = f"If this persists, check that the base URL speaks the {self.spec.api} API."
         return self._error(cause, response.text, remedy, "transient", response, billed=True)
 
     def unfinished(self, response: httpx2.Response, reason: object, tokens: Tokens | None) -> ModelError:
-        """A reply whose stop reason does not say that it is whole."""
+        """The error for a reply whose stop reason does not say that it is whole."""
         detail = f'its stop reason is "{reason}"' if reason else "it has no stop reason"
         error = self._error(
             "the reply may not be whole", detail, "It was not used.", "transient", response, billed=True
@@ -91,7 +91,7 @@ class Faults:
         return error
 
     def prompt_cut(self, size: int, tokens: Tokens) -> ModelError:
-        """A reply to only a part of the prompt."""
+        """The error for a reply to only a part of the prompt."""
         detail = f"it read {tokens.input:,} tokens of {size:,} bytes"
         error = self._error(
             "the prompt is too long, and the server cut it",
@@ -103,17 +103,17 @@ class Faults:
         return error
 
     def unanswered(self, error: BaseException) -> ModelError:
-        """The SDK raised an error in place of a response."""
+        """The error for when the SDK raised in place of a response."""
         if self.spec.cloud and not any(isinstance(link, httpx2.HTTPError) for link in _chain(error)):
             return ModelError(self.no_credentials(error), "fatal")
         return self.broken(error)
 
     def no_credentials(self, error: BaseException) -> str:
-        """A cloud's client failed before it sent anything."""
+        """The message for a cloud's client that failed before it sent anything."""
         return self.message("cannot sign in", str(error) or type(error).__name__, f"Check {self._credentials}.")
 
     def broken(self, error: BaseException) -> ModelError:
-        """No whole response came."""
+        """The error for when no whole response came."""
         chain = _chain(error)
         detail = next((str(link) for link in reversed(chain) if str(link)), type(error).__name__)
         if any(isinstance(link, _NEVER_SENT) for link in chain):
@@ -126,7 +126,10 @@ class Faults:
         return self._error(cause, detail, "Try again.", "transient", billed=True)
 
     def broken_off(self, error: BaseException | None, response: httpx2.Response, *, begun: bool) -> ModelError:
-        """A stream ended before its reply did: with an error event, a lost connection or no word at all."""
+        """The error for a stream that ended before its reply did.
+
+        It may end with an error event, a lost connection or no word at all.
+        """
         if said := getattr(error, "body", None):
             body = said if dig(said, "error") else {"error": said}
             fault = self.refused(httpx2.Response(200, content=encode(body)))

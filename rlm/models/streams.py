@@ -12,11 +12,11 @@ class Assembler(Protocol):
         """Takes the next event, and gives what is new in it."""
 
     def body(self) -> dict[str, Any] | None:
-        """None if the stream has not said why the reply ends."""
+        """The assembled body, or None if the stream has not said why the reply ends."""
 
 
 class MessageAssembler:
-    """For Anthropic's Messages API."""
+    """Assembles a stream of Anthropic's Messages API."""
 
     def __init__(self) -> None:
         self._blocks: dict[int | None, dict[str, Any]] = {}
@@ -67,7 +67,7 @@ def message_tokens(usage: object) -> Tokens | None:
 
 
 class CompletionAssembler:
-    """For the Chat Completions API."""
+    """Assembles a stream of the Chat Completions API."""
 
     def __init__(self) -> None:
         self._pieces: defaultdict[str, list[str]] = defaultdict(list)

@@ -24,7 +24,7 @@ def wilson(agreed: float, asked: int) -> tuple[float, float]:
 
 
 def _plain(value: Any) -> Any:
-    """Case and spacing are no disagreement."""
+    """The value in a form to compare. Case and spacing are no disagreement."""
     if isinstance(value, dict):
         return {key: _plain(entry) for key, entry in value.items()}
     if isinstance(value, list):
@@ -40,7 +40,7 @@ class Auditor:
         self._sample: list[tuple[Item, Any]] = []
 
     def offer(self, item: Item, outcome: Outcome) -> None:
-        """Each answered item has the same chance of being in the sample."""
+        """Offers an item to the sample. Each answered item has the same chance of being in the sample."""
         if not self._wanted or outcome.error or item.blank:
             return
         self._offered += 1

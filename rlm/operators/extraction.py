@@ -17,7 +17,10 @@ Span = tuple[int, int]
 
 
 class Extraction(Instruction):
-    """An answer's result is a list of things, each with `result`, `quote` and `at`, the quote's offset in the item."""
+    """The task of `--each`.
+
+    An answer's result is a list of things, each with `result`, `quote` and `at`, the quote's offset in the item.
+    """
 
     template = "map_each"
     # A model that reads much at once lists the first few things and the last, and overlooks the rest.
@@ -54,7 +57,10 @@ class Extraction(Instruction):
         return Flawed(problems[0], answer) if problems else answer
 
     def _thing(self, given: object, source: str, earlier: list[Thing]) -> Thing | str | None:
-        """None for an entry that says nothing, or says again what is there only once."""
+        """Reads one entry as a thing, or says what is wrong with it.
+
+        None for an entry that says nothing, or says again what is there only once.
+        """
         if not isinstance(given, dict) or "result" not in given:
             return "an entry had no result"
         result, quote = given["result"], given.get("quote")

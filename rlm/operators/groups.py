@@ -131,7 +131,7 @@ def _spelling(name: str, values: dict[str, Any]) -> str:
 
 
 def _key(cell: Any) -> Any:
-    """Spaces around a cell make no other group, and an empty cell is no value."""
+    """A cell as part of a group's key. Spaces around a cell make no other group, and an empty cell is no value."""
     return cell.strip() or None if isinstance(cell, str) else cell
 
 

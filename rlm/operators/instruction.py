@@ -84,7 +84,7 @@ class Instruction:
 
     @cached_property
     def _systems(self) -> tuple[str, str]:
-        """For one item, and for a pack."""
+        """The system prompts: for one item, and for a pack."""
         values = {name: getattr(self, name) for name in ("instruction", "labels", "schema", "cite", "part")}
         single, packed = (self.prompts.render(self.template, **values, packed=packed) for packed in (False, True))
         return single, packed
@@ -106,7 +106,10 @@ class Instruction:
 
     @cached_property
     def _drill(self) -> Request:
-        """A small model learns a task from examples that are past turns, and a grammar leaves it only the labels."""
+        """The start of every request to a small model.
+
+        A small model learns a task from examples that are past turns, and a grammar leaves it only the labels.
+        """
         turns: list[Message] = []
         words = []
         for line in self.instruction.splitlines():

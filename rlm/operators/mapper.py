@@ -330,7 +330,10 @@ class _Flow:
 
     @property
     def _busy(self) -> bool:
-        """Until an item has been answered, no pack waits in line behind those that may show the job to be doomed."""
+        """Whether the next pack must wait.
+
+        Until an item has been answered, no pack waits in line behind those that may show the job to be doomed.
+        """
         mapper = self._mapper
         width = mapper.run.budget.limits.width
         if mapper.trial.passed:
@@ -410,5 +413,5 @@ def _is_of_use(found: Answer | str) -> bool:
 
 
 def _held_chars(item: Item) -> int:
-    """A row holds all its columns, though only some are sent."""
+    """The characters that an item holds in memory. A row holds all its columns, though only some are sent."""
     return 0 if item.text is None else max(len(item.text), item.end - item.start)

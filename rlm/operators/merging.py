@@ -28,7 +28,10 @@ async def _merged(group: list[T], merge: Callable[[list[T]], Awaitable[T]]) -> T
 
 
 def _groups(findings: list[T], weigh: Callable[[T], int], room: int) -> list[list[T]]:
-    """Two to a group at the least, so that each level is smaller than the last."""
+    """Splits the findings into groups to merge.
+
+    Two to a group at the least, so that each level is smaller than the last.
+    """
     groups: list[list[T]] = []
     used = 0
     for finding in findings:

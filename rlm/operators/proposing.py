@@ -28,7 +28,7 @@ _SCHEMA = {"type": "array", "items": closed({"label": {"type": "string"}, "descr
 
 
 class _Proposal(Instruction):
-    """Its one item is the sample. Its result is the labels, with `other` last."""
+    """The task of proposing labels. Its one item is the sample. Its result is the labels, with `other` last."""
 
     def _checked(self, result: Any) -> Answer | str:
         if isinstance(answer := super()._checked(result), str):
@@ -42,7 +42,10 @@ class _Proposal(Instruction):
 
 
 async def propose_labels(run: RunContext, items: Iterable[Item]) -> Labels:
-    """The same items and instruction give the same labels, from the cache. A resumed run keeps its own."""
+    """Has a model propose labels.
+
+    The same items and instruction give the same labels, from the cache. A resumed run keeps its own.
+    """
 
     async def ask() -> Labels:
         room = min(_SAMPLE_BYTES, int(run.models["subcall"].context_window * BYTES_PER_TOKEN * _WINDOW_SHARE))

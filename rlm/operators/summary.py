@@ -12,7 +12,7 @@ MOST_QUOTES = 5
 
 
 class Summary(Instruction):
-    """An answer's quote holds each checked quote on a line of its own."""
+    """The task of `--group-by`. An answer's quote holds each checked quote on a line of its own."""
 
     template = "map_group"
     most_bytes = 60_000

@@ -23,7 +23,10 @@ class Doomed(Stopped):
 
 
 class Trial:
-    """Until some item has been answered by the job's own tier, failed items wait here for a verdict."""
+    """Decides whether a job can succeed.
+
+    Until some item has been answered by the job's own tier, failed items wait here for a verdict.
+    """
 
     def __init__(self, model: str, *, passed: bool = False) -> None:
         self.passed = passed
@@ -59,7 +62,10 @@ class Trial:
             self._changed.set()
 
     async def verdict(self, probes: Sequence[Probe]) -> Doomed | None:
-        """Waits for the calls in flight, as failures come back sooner than answers. Then tries a few items alone."""
+        """Decides whether the job is doomed.
+
+        Waits for the calls in flight, as failures come back sooner than answers. Then tries a few items alone.
+        """
         if self.passed:
             return None
         self._probes += probes
@@ -79,7 +85,10 @@ class Trial:
         return self._verdict
 
     def batch_verdict(self) -> Doomed | None:
-        """After a pass over a batch's replies. An item cannot be tried alone there without another day's wait."""
+        """Decides whether the job is doomed, after a pass over a batch's replies.
+
+        An item cannot be tried alone there without another day's wait.
+        """
         if self.passed or (self._problems.total() < LONGEST_STREAK and self.streak < LEAST_ITEMS):
             return None
         return self._doomed(self._problems, " To try the items one by one, resume with --no-batch.")

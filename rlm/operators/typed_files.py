@@ -61,7 +61,10 @@ def _text(value: Any) -> str:
 def write_workbook(
     path: str, folder: str, header: Sequence[str], kinds: Sequence[str], rows: Iterable[list[Any]]
 ) -> None:
-    """Text is always written as text, never as a formula or a link. Rows that a sheet cannot hold go on in the next."""
+    """Writes rows as a workbook.
+
+    Text is always written as text, never as a formula or a link. Rows that a sheet cannot hold go on in the next.
+    """
     import xlsxwriter
 
     book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
@@ -103,7 +106,7 @@ def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> Non
 
 
 def _sheetfuls(rows: Iterable[list[Any]]) -> Iterator[Iterator[list[Any]]]:
-    """At least one, which may be empty."""
+    """Splits the rows into sheets: at least one, which may be empty."""
     rest = iter(rows)
     yield itertools.islice(rest, _SHEET_ROWS - 1)
     for first in rest:
@@ -113,7 +116,7 @@ def _sheetfuls(rows: Iterable[list[Any]]) -> Iterator[Iterator[list[Any]]]:
 def write_parquet(
     path: str, folder: str, header: Sequence[str], kinds: Sequence[str], rows: Iterable[list[Any]]
 ) -> None:
-    """The rows reach DuckDB through a file in the scratch folder."""
+    """Writes rows as Parquet. The rows reach DuckDB through a file in the scratch folder."""
     import duckdb
 
     from rlm.sql.engine import connect

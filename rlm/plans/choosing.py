@@ -8,7 +8,10 @@ from rlm.world.corpus import Corpus
 
 
 def has_a_choice(model: ModelSpec) -> bool:
-    """The default model's queries are too often wrong to be run unasked."""
+    """Whether to choose between lookup and sql for this model.
+
+    The default model's queries are too often wrong to be run unasked.
+    """
     return not model.can.write_code and model.id != DEFAULT_MODEL
 
 

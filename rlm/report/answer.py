@@ -55,7 +55,7 @@ def prepare(store: Store, run: Outline, job: MapSpec | None) -> Answer:
 
 
 def _from_answer(run: Outline, job: MapSpec) -> dict[str, Any]:
-    """Release 0.1.0 kept no rows but those of the answer."""
+    """The rows to show, taken from the answer. Release 0.1.0 kept no rows but those of the answer."""
     rows = ShownRows(len(job.labels or ()))
     for record in run.answer or ():
         rows.offer(Record(**record), [record["result"]] if job.labels and record["result"] else [])
@@ -68,7 +68,10 @@ def _kinds(row: dict[str, Any], numbers: dict[str, str]) -> str:
 
 
 def _as_sent(record: dict[str, Any], columns: set[str]) -> dict[str, Any]:
-    """Columns that were kept from the model stay off the page. A quote of a credential may lack its telling part."""
+    """A record as the model saw it.
+
+    Columns that were kept from the model stay off the page. A quote of a credential may lack its telling part.
+    """
     item, quote = record["item"], record["quote"]
     if columns and isinstance(item, dict):
         item = {name: value for name, value in item.items() if folded(name) in columns}

@@ -22,7 +22,7 @@ def duration(seconds: float) -> str:
 
 
 def share(part: float, whole: float) -> str:
-    """Never rounds a little to none, or most to all."""
+    """A part as a percentage of the whole. Never rounds a little to none, or most to all."""
     percent = 100 * part / whole if whole else 0
     if 0 < percent < 0.1:
         return "< 0.1%"

@@ -50,7 +50,7 @@ class File:
 
 
 def saved_files(store: Store, session_id: str, run_id: str) -> Iterator[File]:
-    """Charts first. Only what fits in the page's allowance is embedded."""
+    """Yields the run's saved files, charts first. Only what fits in the page's allowance is embedded."""
     room = _PAGE_BYTES
     paths = saved.listing(saved.folder(store, session_id, run_id))
     for name in sorted(paths, key=lambda name: paths[name].suffix.lower() not in _IMAGES):
@@ -94,7 +94,7 @@ def _with_rows(file: File, text: str) -> File:
 
 
 def _standalone(svg: str) -> bytes:
-    """An SVG that was written as if for a page lacks the namespace that an image needs."""
+    """The SVG as an image file. An SVG that was written as if for a page lacks the namespace that an image needs."""
     if "http://www.w3.org/2000/svg" not in svg:
         svg = svg.replace("<svg", '<svg xmlns="http://www.w3.org/2000/svg"', 1)
     return svg.lstrip().encode()

@@ -17,7 +17,10 @@ _MARK = '<mark class="unchecked" title="Unchecked">'
 
 
 def parse(text: str) -> list[Token]:
-    """Answers quote code, paths and logs, so backslashes, entities and the like stay as they were written."""
+    """Parses Markdown.
+
+    Answers quote code, paths and logs, so backslashes, entities and the like stay as they were written.
+    """
     tokens = _parser().parse(text)
     for token in tokens:
         if token.children:
@@ -31,7 +34,10 @@ def _parser() -> MarkdownIt:
 
 
 def _keep_literal(tokens: list[Token]) -> None:
-    """Line breaks are kept, 2*3*4 and __init__ are not emphasis, and an image is only its address and its words."""
+    """Undoes the Markdown that was not meant.
+
+    Line breaks are kept, 2*3*4 and __init__ are not emphasis, and an image is only its address and its words.
+    """
     literal: list[bool] = []
     before = ""
     for at, token in enumerate(tokens):
@@ -114,7 +120,10 @@ class Html:
         return None
 
     def _link(self, address: str) -> str:
-        """To the web or to a saved file. Any other address would be one on the reader's own machine."""
+        """The opening tag of a link, to the web or to a saved file.
+
+        Any other address would be one on the reader's own machine.
+        """
         if file := self._files.get(unquote(address).removeprefix("./").removeprefix("out/")):
             return f'<a href="#{file}">'
         if re.match(r"https?://", address):
@@ -122,7 +131,10 @@ class Html:
         return f'<a title="{escape(address)}">'
 
     def _text(self, text: str, *, links: bool = False) -> str:
-        """A claim may run over several elements, so its mark is closed and opened again in each."""
+        """Renders text, with its unchecked claims marked.
+
+        A claim may run over several elements, so its mark is closed and opened again in each.
+        """
         html = []
         for part in filter(None, re.split(f"([{_OPEN}{_CLOSE}])", text)):
             if part in (_OPEN, _CLOSE):

@@ -110,5 +110,5 @@ def _hash(source: str) -> str:
 
 
 def _inert_json(value: object) -> Markup:
-    """With no `<`, nothing in it can end its element."""
+    """The value as JSON to embed in the page. With no `<`, nothing in it can end its element."""
     return Markup(json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"))

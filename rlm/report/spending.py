@@ -29,7 +29,7 @@ class Meter:
 
 
 def meters(store: Store, run: Outline) -> list[Meter]:
-    """One for each limit in force. The amounts are those that the budget counts, so some may be a worst case."""
+    """A meter for each limit in force. The amounts are those that the budget counts, so some may be a worst case."""
     stored = runs.limits(store, run.run_id)
     limits = Limits.model_validate_json(stored) if stored else run.limits
     rows = sorted(runs.spending(store, run.run_id), key=lambda row: TIERS.index(row.tier))

@@ -18,7 +18,10 @@ _KEY_LINES = re.compile(
 
 
 def masked(text: str) -> str:
-    """Prompts and outputs were cut before they were stored. Half a credential has no known shape, so it goes too."""
+    """Masks the credentials in a text.
+
+    Prompts and outputs were cut before they were stored. Half a credential has no known shape, so it goes too.
+    """
     parts = _CUT.split(mask(text))
     for at in range(1, len(parts), 2):
         head, tail = parts[at - 1], parts[at + 1]

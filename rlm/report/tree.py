@@ -42,7 +42,10 @@ class Clock:
 
 
 class Tree:
-    """A node is a turn, a child or a call. A turn's own attempts are those that asked for its reply."""
+    """A run's calls as a tree.
+
+    A node is a turn, a child or a call. A turn's own attempts are those that asked for its reply.
+    """
 
     def __init__(self, store: Store, run: runs.RunRow, *, running: bool) -> None:
         self._store, self._run, self._running = store, run, running
@@ -125,7 +128,10 @@ class Tree:
         return node
 
     def _room(self, *, favoured: bool) -> int:
-        """The root's turns and the failures are what people open, so the first of them keep their text."""
+        """How many characters a node may show.
+
+        The root's turns and the failures are what people open, so the first of them keep their text.
+        """
         self._favours -= favoured
         return _WHOLE_CHARS if favoured and self._favours >= 0 else self.chars
 

@@ -24,7 +24,7 @@ class Turn(TypedDict):
 
 
 def read_turn(store: Store, run_id: str, agent: str, number: int, chars: int) -> Turn | None:
-    """None if its reply has not come."""
+    """Reads one of an agent's turns. None if its reply has not come."""
     found = runs.turn(store, run_id, agent, number)
     if found is None:
         return None

@@ -105,7 +105,7 @@ class Budget:
         return self._clock() - self._began
 
     def deadline(self, *, closing: bool) -> float | None:
-        """On the event loop's clock. Work ends early enough to leave time for the closing answer."""
+        """When work must end, on the event loop's clock. It ends early enough to leave time for the closing answer."""
         timeout = self.limits.timeout
         if timeout is None:
             return None

@@ -17,7 +17,7 @@ _LAST_NUMBER = "last citation"
 
 
 class Citations:
-    """Any thread may add to it."""
+    """A run's citations. Any thread may add to it."""
 
     def __init__(self, corpus: Corpus, journal: Journal | None = None) -> None:
         self._corpus = corpus
@@ -73,13 +73,19 @@ class Citations:
         )
 
     def supporting(self, answer: Any, guesses: Collection[int] = ()) -> list[Citation]:
-        """Those that the answer's markers name, or if it has none, all. A guess counts only if the answer made it."""
+        """The citations that the answer's markers name, or if it has none, all.
+
+        A guess counts only if the answer made it.
+        """
         found = self.all
         meant = [cited for cited in found if cited.n not in self._guessed or cited.n in guesses]
         return named_by(answer, found) or meant
 
     def _numbered(self, citation: Citation, key: str, guessed: bool) -> Citation:
-        """Numbers are journalled: children cite in another order on resume, and what they print must not change."""
+        """Keeps a citation, and gives it its number.
+
+        Numbers are journalled: children cite in another order on resume, and what they print must not change.
+        """
         with self._lock:
             if key not in self._found:
                 n = self._journal and self._journal.recall(f"citation {key}")
@@ -96,7 +102,10 @@ class Citations:
 
 
 def named_by(answer: Any, citations: list[Citation]) -> list[Citation]:
-    """Those that its markers name. An answer with markers may also hold what cite() returned, as a value."""
+    """The citations that an answer's markers name.
+
+    An answer with markers may also hold what cite() returned, as a value.
+    """
     texts = {leaf for _, leaf in leaves(answer) if isinstance(leaf, str)}
     used = {n for text in texts if MARKER.search(text) for marker in markers(text) for n in marked(marker)}
     if not any(cited.n in used for cited in citations):

@@ -6,7 +6,10 @@ _MEMO = "escalated items"
 
 
 class Escalations:
-    """An item that was answered is cached and never asked about again, so those are counted across resumes."""
+    """Counts the items that went up a tier.
+
+    An item that was answered is cached and never asked about again, so those are counted across resumes.
+    """
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal

@@ -32,7 +32,7 @@ class Mapped:
 def to_frame(
     records: Sequence[dict[str, Any]] | None, out: str | None, name: str, mapped: Mapped | None
 ) -> "pandas.DataFrame":
-    """From the records, or else from the file that holds them."""
+    """Builds a data frame from the records, or else from the file that holds them."""
     try:
         import pandas
     except ImportError:
@@ -57,7 +57,10 @@ def to_frame(
 
 
 def _columns(records: Sequence[dict[str, Any]], name: str, *, spread: bool) -> dict[str, list[Any]]:
-    """With `spread`, items that are rows have a column for each cell. Otherwise the items are left out."""
+    """The records as columns, by title.
+
+    With `spread`, items that are rows have a column for each cell. Otherwise the items are left out.
+    """
     rows = [_record(record if spread else record | {"item": None}, name) for record in records]
     fields: dict[str, Any] = {key: {} for row in rows if isinstance(row.result, dict) for key in row.result}
     columns = list({key: 0 for row in rows if isinstance(row.item, dict) for key in row.item})
@@ -76,7 +79,7 @@ def _record(fields: dict[str, Any], name: str) -> Record:
 
 
 def _read(path: str) -> "pandas.DataFrame":
-    """Text stays text, so that no id loses its zeros."""
+    """Reads a map's output file as a data frame. Text stays text, so that no id loses its zeros."""
     import duckdb
     import pandas
 
@@ -102,5 +105,5 @@ def _beside(frame: Any, table: "pandas.DataFrame") -> "pandas.DataFrame":
 
 
 def _hashable(label: Any) -> Any:
-    """A label of several levels was stored as a list."""
+    """An index label in hashable form. A label of several levels was stored as a list."""
     return tuple(label) if isinstance(label, list) else label

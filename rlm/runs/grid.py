@@ -31,7 +31,7 @@ class Shape:
 
 
 class Grid:
-    """What fits none of the columns gets a new one at the right.
+    """Lays records out in columns. What fits none of the columns gets a new one at the right.
 
     For "csv", every cell is text that Excel takes for no formula. For "xlsx" and "values", cells keep their types.
     For both of Excel's, a text that is too long for a cell goes on in further columns.

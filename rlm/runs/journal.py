@@ -115,7 +115,10 @@ class Journal:
         runs.update_call(self._store, attempt, state="unusable" if problem else "ok", ended_at=time.time(), **changes)
 
     def failed(self, attempt: int, spec: ModelSpec, error: ModelError | None, bound: Tokens | None = None) -> None:
-        """With no error, the call was cancelled in flight. `bound` is the most that a broken stream can have used."""
+        """Records a failed attempt.
+
+        With no error, the call was cancelled in flight. `bound` is the most that a broken stream can have used.
+        """
         changes: dict[str, object] = {"state": "lost", "error": valid_text(str(error or "Cancelled in flight."))}
         if error and not error.billed:
             changes |= {"state": "refused", "measured": True, "input_tokens": 0, "output_tokens": 0, "cost": 0.0}

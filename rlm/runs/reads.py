@@ -21,7 +21,7 @@ class Ranges:
     """Whether gaps were closed to keep the number down, so that the spans hold more than was read."""
 
     def add(self, start: int, end: int) -> bool:
-        """False if it is plain that nothing changed."""
+        """Adds a range. False if it is plain that nothing changed."""
         if self.spans and (last := self.spans[-1])[0] <= start <= last[1] + _SLACK:
             if end <= last[1]:
                 return False
@@ -53,7 +53,10 @@ def merged(spans: Iterable[list[int]], slack: int = 0) -> list[list[int]]:
 
 
 class Reads:
-    """Any thread may add to it. It starts from what is stored, so a resumed run loses nothing and doubles nothing."""
+    """The ranges that a run has read.
+
+    Any thread may add to it. It starts from what is stored, so a resumed run loses nothing and doubles nothing.
+    """
 
     def __init__(self, store: Store, run_id: str) -> None:
         self._store = store

@@ -22,7 +22,7 @@ class Record(NamedTuple):
     """Fields that only some maps have, such as `sheet`."""
 
     def as_dict(self, name: str = RESULT) -> dict[str, Any]:
-        """`name` is what the result is called."""
+        """The record as a dict. `name` is what the result is called."""
         source, line, page, item, result, quote, error, extra = self
         return {
             "source": source,
@@ -37,7 +37,7 @@ class Record(NamedTuple):
 
 
 def to_json(value: Any) -> str:
-    """Strict JSON, in which a number that is not finite is null."""
+    """The value as strict JSON, in which a number that is not finite is null."""
     try:
         return _encode(value)
     except ValueError:

@@ -157,7 +157,7 @@ class Cascade(Result):
 
 
 def _numbered(citations: list[Citation]) -> list[Citation]:
-    """Those that release 0.1.0 stored have no number."""
+    """Numbers the citations. Those that release 0.1.0 stored have no number."""
     return [cited if cited.n else cited.model_copy(update={"n": n}) for n, cited in enumerate(citations, 1)]
 
 

@@ -9,7 +9,10 @@ _NOTABLE_SHARE = 0.05
 
 
 def resume_command(run_id: str, stop: Stopped, budget: Budget, lost: Spend) -> str | None:
-    """None if a resume would change nothing. `lost` is what calls with no reply have taken from the limits."""
+    """The command that resumes a run.
+
+    None if a resume would change nothing. `lost` is what calls with no reply have taken from the limits.
+    """
     if stop.reason in ("skipped_sources", "no_progress"):
         return None
     raised: dict[str, float] = {}

@@ -15,7 +15,7 @@ def count_kinds(skipped: Sequence[Skipped]) -> str:
 
 
 def left_out_pictures(skipped: Sequence[Skipped]) -> list[Skipped]:
-    """Those that are no gap for a load."""
+    """The pictures that were left out and are no gap for a load."""
     return [skip for skip in skipped if skip.kind == "binary" and skip.reason.startswith(PICTURE)]
 
 

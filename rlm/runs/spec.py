@@ -19,7 +19,7 @@ _CLUSTER_CONCURRENCY = 1024
 
 
 class Limits(BaseModel):
-    """As the user gave them: None leaves a limit at its default, or off."""
+    """A run's limits, as the user gave them: None leaves a limit at its default, or off."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -136,7 +136,7 @@ class RunSpec(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _first_edition(cls, given: Any, info: ValidationInfo) -> Any:
-        """A stored spec that names no edition is of the first."""
+        """Fills in the edition. A stored spec that names no edition is of the first."""
         return {"edition": 1, **given} if info.mode == "json" else given
 
     def remote(self, tiers: Sequence[Tier]) -> tuple[Tier, ...]:

@@ -17,7 +17,10 @@ _MOST_LEVELS = 100
 
 
 def _choice(*names: str, **options: Any) -> Any:
-    """Listed as an enum, but checked by the world, whose message is the better one."""
+    """A field with fixed choices.
+
+    It is listed as an enum, but checked by the world, whose message is the better one.
+    """
     return Field(json_schema_extra={"enum": list(names)}, **options)
 
 
@@ -59,7 +62,10 @@ class Nested(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _as_meant(cls, value: object, info: ValidationInfo) -> object:
-        """Some clients send an object as a JSON string, or null for what they leave out. Text stays text."""
+        """Reads an argument as the client meant it.
+
+        Some clients send an object as a JSON string, or null for what they leave out. Text stays text.
+        """
         field = cls.model_fields[info.field_name or ""]
         if value is None and not field.is_required():
             return field.get_default(call_default_factory=True)
@@ -275,7 +281,10 @@ def _chars(value: object) -> int:
 
 
 def input_schema(model: type[Arguments]) -> dict[str, Any]:
-    """Flat and plain, as every agent pays for it on every request, and some hosts reject $ref and anyOf."""
+    """A tool's input schema.
+
+    It is flat and plain, as every agent pays for it on every request, and some hosts reject $ref and anyOf.
+    """
     whole = model.model_json_schema()
 
     def plain(node: dict[str, Any]) -> dict[str, Any]:

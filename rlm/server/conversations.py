@@ -6,7 +6,10 @@ from typing import Any
 
 
 def conversation_of(meta: Mapping[str, Any] | None) -> str | None:
-    """Codex sends it with each call. Qwen Code gives it once, when it starts the server."""
+    """The id of the conversation behind a call.
+
+    Codex sends it with each call. Qwen Code gives it once, when it starts the server.
+    """
     turn = (meta or {}).get("x-codex-turn-metadata")
     named = turn.get("session_id") if isinstance(turn, dict) else os.environ.get("QWEN_CODE_SESSION_ID")
     return named if named and isinstance(named, str) else None

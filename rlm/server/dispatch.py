@@ -150,7 +150,7 @@ class Dispatcher:
         return args
 
     def _default_session(self, conversation: str | None) -> Scope:
-        """A conversation has a session only where the hooks run."""
+        """The conversation's session, or else the project's. A conversation has a session only where the hooks run."""
         if conversation and (row := sessions.find(self._world.store, conversation)):
             return self._world.by_id(row.id)
         return self._world.project(self._roots.project)

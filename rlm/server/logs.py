@@ -40,7 +40,7 @@ class _Formatter(logging.Formatter):
 
 
 def _message(record: logging.LogRecord) -> str:
-    """Libraries put parts of requests into their messages, so only the fixed words are kept."""
+    """A log record's message. Libraries put parts of requests into their messages, so only the fixed words are kept."""
     if record.name.startswith("rlm."):
         return record.getMessage()
     return str(record.msg) if record.args else f"Reported by {record.module}.{record.funcName}"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 
 def watch_parent() -> Callable[[], bool]:
-    """The function says whether it is."""
+    """Returns a function that says whether the parent process is still there."""
     parent = os.getppid()
     if sys.platform == "win32":
         import _winapi

@@ -62,7 +62,7 @@ def listed_bytes() -> int:
 
 
 def _tool(name: str, *, read_only: bool = False, charge: Charge = "always") -> Callable[[Callable[..., Any]], None]:
-    """A function's docstring is the description that agents read."""
+    """Registers a function as a tool. A function's docstring is the description that agents read."""
 
     def register(run: Callable[..., Any]) -> None:
         description = " ".join((run.__doc__ or "").split())

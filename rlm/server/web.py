@@ -48,7 +48,10 @@ def read_token(host: str, settings: ServerSettings) -> str:
 
 
 class Guard:
-    """Does the SDK's check on Host too, so as to accept the address that was dialled and to name the setting."""
+    """Checks each request's Host, Origin and token.
+
+    Does the SDK's check on Host too, so as to accept the address that was dialled and to name the setting.
+    """
 
     def __init__(self, app: ASGIApp, host: str, token: str, settings: ServerSettings) -> None:
         self._app = app

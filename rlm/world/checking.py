@@ -20,7 +20,7 @@ def _as_list(given: object) -> object:
 
 
 def refuse_flag(given: object) -> object:
-    """pydantic would take True for the number 1."""
+    """Refuses a bool. pydantic would take True for the number 1."""
     if isinstance(given, bool):
         raise ValueError("Input should be a number")
     return given

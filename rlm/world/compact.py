@@ -24,7 +24,7 @@ from rlm.world.results import (
 
 
 def compact(page: Page) -> Compact:
-    """The same page, continued in the same way."""
+    """The same page as plain lines, continued in the same way."""
     text = "\n".join([*_lines(page), *(f"Warning: {warning}" for warning in getattr(page, "warnings", ()))])
     return Compact(text=text, truncated=page.truncated, next=page.next, next_offset=page.next_offset)
 
@@ -118,7 +118,10 @@ class _Excerpt:
 
 @_lines.register
 def _matches(page: SearchResult) -> Iterator[str]:
-    """As grep prints them: a colon after the number of a line that matches, and a dash after one of context."""
+    """Yields the matches as grep prints them.
+
+    A colon follows the number of a line that matches, and a dash one of context.
+    """
     covered = 1 if page.vector_coverage is None else page.vector_coverage
     partly = f" (the vector index covers {int(covered * 100)}% of the text)" if covered < 1 else ""
     yield f"{len(page.matches):,} of {page.total_matches:,} matches{partly}"

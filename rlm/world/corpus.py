@@ -65,7 +65,10 @@ class Hits:
 
 
 class Corpus:
-    """Later loads into its session do not change it. Without `settings`, it ranks by words alone."""
+    """A fixed set of document versions.
+
+    Later loads into its session do not change it. Without `settings`, it ranks by words alone.
+    """
 
     def __init__(
         self,
@@ -120,7 +123,7 @@ class Corpus:
         return Database(self.store, self.documents, self.root)
 
     def document(self, name: str) -> Document:
-        """By its id, its source, or the end of its source."""
+        """Finds a document by its id, its source, or the end of its source."""
         if name in self._by_name:
             return self._by_name[name]
         end = comparable(f"/{name}")

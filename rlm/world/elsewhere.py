@@ -28,7 +28,10 @@ def _stored_outputs(corpus: Corpus, searched: set[int]) -> str:
 
 
 def _other_sessions(corpus: Corpus) -> str:
-    """A call that names no session gets the project's, though the text may be in a conversation's or a named one."""
+    """A warning that names other sessions with text.
+
+    A call that names no session gets the project's, though the text may be in a conversation's or a named one.
+    """
     store = corpus.store
     if not (sessions.get(store, corpus.session_id).alias or "").startswith(sessions.PROJECT_ALIAS):
         return ""

@@ -50,7 +50,10 @@ class _Expiring(NamedTuple):
 def collect(
     world: Workspace, *, days: float, max_mb: float, spare_recent: bool, dry_run: bool, all_caches: bool = False
 ) -> Collected:
-    """With `spare_recent`, what was used in the last day stays however large it is."""
+    """Frees what is spare, and expires old text.
+
+    With `spare_recent`, what was used in the last day stays however large it is.
+    """
     store = world.store
     # The hooks' own gc must not undo, every day, the indexing of a disk that is always nearly full.
     all_caches = all_caches or (not spare_recent and reserve.free_bytes(store.folder) < _FULL_BYTES)
@@ -106,7 +109,10 @@ class _Plan:
         self._records = sizes.record_bytes(store, [item.session for item in self.expiring if item.capture is None])
 
     def _old_versions(self) -> dict[str, list[Holding]]:
-        """One that is only the start of a text that stays costs nothing, and so stays too."""
+        """The old versions to remove, by session.
+
+        One that is only the start of a text that stays costs nothing, and so stays too.
+        """
         found = [
             self._held[row.id][seq]
             for row in self._idle
@@ -123,7 +129,10 @@ class _Plan:
         return dict(going)
 
     def _queue(self) -> list[_Expiring]:
-        """Oldest first. A capture goes by its own age unless a run has read it, and the rest with their session."""
+        """What may expire, oldest first.
+
+        A capture goes by its own age unless a run has read it, and the rest with their session.
+        """
         queue = []
         for row in self._idle:
             if row.name is None:
@@ -146,7 +155,7 @@ class _Plan:
         return going
 
     def _oldest(self, queue: list[_Expiring], excess: float) -> list[_Expiring]:
-        """As many as bring the text down to the limit, less those whose text would stay anyway."""
+        """The oldest entries: as many as bring the text down to the limit, less those whose text would stay anyway."""
         tried = []
         for item in queue:
             if excess > 0 and item.used_at <= self._recent:
@@ -163,13 +172,13 @@ class _Plan:
         return going[::-1]
 
     def require_unchanged(self, session_id: str) -> None:
-        """A job may have begun since the plan was made, or even ended."""
+        """Raises InUse if the session has been used. A job may have begun since the plan was made, or even ended."""
         jobs.require_idle(self._store, session_id, session_id)
         if sessions.get(self._store, session_id).used_at != self._used_at[session_id]:
             raise InUse(f"Session {session_id} has just been used.")
 
     def leave(self, session_id: str) -> None:
-        """For a session that a job took up after the plan was made."""
+        """Drops from the plan a session that a job took up after the plan was made."""
         self.in_use |= _in_use(self._store, [row for row in self._idle if row.id == session_id])
         self.versions.pop(session_id, None)
         self.expiring = [item for item in self.expiring if item.session != session_id]
@@ -242,7 +251,7 @@ def _sweep_session_folders(store: Store, *, dry_run: bool) -> int:
 
 
 def _drop_stray_hook_state(store: Store, cutoff: float) -> None:
-    """That of conversations that never had a session, or have closed it."""
+    """Removes the hook state of conversations that never had a session, or have closed it."""
     kept = {hook_state.HookState(store.folder, row.alias).folder for row in sessions.every(store) if row.alias}
     for folder in Path(store.path(hook_state.FOLDER)).glob("*"):
         with suppress(FileNotFoundError):

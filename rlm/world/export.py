@@ -97,7 +97,7 @@ def _write_json(path: Path, value: object) -> None:
 
 
 def _write_text(path: Path, pieces: Iterable[str]) -> bool:
-    """Whether masking changed the text, so that the file no longer has the span's hash."""
+    """Writes the text, masked. Returns whether masking changed it, so that the file no longer has the span's hash."""
     original, written = hashlib.sha256(), hashlib.sha256()
 
     def hashed() -> Iterator[str]:
@@ -113,7 +113,10 @@ def _write_text(path: Path, pieces: Iterable[str]) -> bool:
 
 
 def _masked(value: object, name: str = "") -> object:
-    """Strings are masked one by one, since masking the serialised text could break its syntax."""
+    """The value with its credentials masked.
+
+    Strings are masked one by one, since masking the serialised text could break its syntax.
+    """
     if isinstance(value, str):
         return mask_field(name, value)
     if isinstance(value, list | tuple):

@@ -30,7 +30,9 @@ _KnownGroup = Annotated[tuple[str, Count, str, Count], Strict(False)]
 
 
 class CorpusFunctions:
-    """`note` hears of each range that is read, except ranked passages, which a run may take from its journal.
+    """The corpus functions that sandboxed code calls.
+
+    `note` hears of each range that is read, except ranked passages, which a run may take from its journal.
 
     With `points_elsewhere`, a search that finds nothing says what it left out. A run has no way to look there.
     With `short_sources`, a source is spelt as a run's prompt spells it.

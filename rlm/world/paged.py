@@ -42,7 +42,7 @@ _TOO_LONG = "Too long for a list. Get this artifact by its id."
 
 
 class PagedSession:
-    """`cap` stands in for the session's own cap on a reply, in characters."""
+    """A session whose replies are pages. `cap` stands in for the session's own cap on a reply, in characters."""
 
     def __init__(self, session: Scope, cap: int | None = None) -> None:
         self.session = session
@@ -60,7 +60,10 @@ class PagedSession:
             )
 
     def loaded(self, result: LoadResult, offset: int, *, repeatable: bool) -> LoadResult:
-        """A later page comes from loading again, so it is offered only if that adds nothing."""
+        """A page of a load's result.
+
+        A later page comes from loading again, so it is offered only if that adds nothing.
+        """
         lists = ("loaded", "skipped", "errors")
         rest = result.model_copy(update={name: getattr(result, name)[offset:] for name in lists})
         page = paged(rest, lists, offset, max(len(result.loaded), len(result.skipped)), self.cap - 60)
@@ -117,7 +120,7 @@ class PagedSession:
         return paged(page, ("spans",), offset, len(shares), self.cap)
 
     def read_spans(self, span_ids: Sequence[str], offset: int) -> SpanResult:
-        """`offset` counts characters through the spans, as if they were joined."""
+        """A page of the spans' text. `offset` counts characters through the spans, as if they were joined."""
         entries: list[SpanContent] = []
         at, room = 0, self.cap
         for span in self._spans(span_ids):
@@ -196,7 +199,7 @@ class PagedSession:
         return paged(ArtifactList(artifacts=entries, total=len(rows)), ("artifacts",), offset, len(rows), self.cap)
 
     def _with_content(self, rows: Sequence[artifacts.ArtifactRow]) -> Iterator[ArtifactEntry]:
-        """Stops once a page is full, as each may be a megabyte."""
+        """Yields the artifacts with their content. Stops once a page is full, as each may be a megabyte."""
         room = self.cap
         for row in rows:
             entry = self.session.artifact(row.id)
@@ -213,7 +216,7 @@ class PagedSession:
         return paged(page, ("missing",), offset, len(ids), self.cap)
 
     def artifact(self, artifact_id: str, offset: int) -> Artifact:
-        """Content that does not fit comes as pieces of its JSON text."""
+        """Reads an artifact. Content that does not fit comes as pieces of its JSON text."""
         whole = self.session.artifact(artifact_id)
         if not offset and size(whole) <= self.cap:
             return whole

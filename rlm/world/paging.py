@@ -15,7 +15,7 @@ _UNTOUCHED_CHARS = 70
 
 
 def size(reply: Reply) -> int:
-    """As JSON with its usual spaces, which is no shorter than what is sent."""
+    """A reply's length as JSON with its usual spaces, which is no shorter than what is sent."""
     return len(json.dumps(reply.model_dump(mode="json"), ensure_ascii=False))
 
 

@@ -23,7 +23,7 @@ _MOST_LOGS = 100_000
 
 
 def job_for(settings: Settings, progress: Callable[[str, int, int | None], None], seconds: float | None = None) -> Job:
-    """A query has the limits of a cell."""
+    """Makes the job for a query. A query has the limits of a cell."""
     return Job(seconds or settings.sandbox.cell_seconds, settings.sandbox.memory_mb, progress)
 
 
@@ -53,7 +53,7 @@ async def cancellable(job: Job, work: Callable[[], T]) -> T:
 
 
 class QueryFunctions:
-    """`note` hears of each document that a query read."""
+    """The SQL functions that sandboxed code calls. `note` hears of each document that a query read."""
 
     def __init__(
         self,
@@ -76,7 +76,7 @@ class QueryFunctions:
         return {"columns": found.columns, "rows": found.rows, "total": found.total, "notes": found.notes, "read": read}
 
     def noted(self, found: dict[str, Any]) -> Any:
-        """A table's notes are given once."""
+        """A query's result with its notes. A table's notes are given once."""
         notes = [note for note in found["notes"] if note not in self._told]
         self._told.update(notes)
         if len(found["rows"]) < found["total"]:
@@ -91,7 +91,7 @@ class QueryFunctions:
 
     @host_function()
     async def log_patterns(self, doc_ids: Annotated[list[str], Field(max_length=_MOST_LOGS)]) -> dict[str, Any] | None:
-        """None unless all the documents are logs."""
+        """The patterns of the documents' entries, or None unless all the documents are logs."""
         corpus, job = self._current(), self._job()
         documents = list(map(corpus.document, dict.fromkeys(doc_ids)))
         found = await cancellable(job, lambda: corpus.database.patterns(documents, job))

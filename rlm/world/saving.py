@@ -74,7 +74,7 @@ class ArtifactFiles:
         self._root: Path | None = None
 
     def begin_cell(self) -> None:
-        """Each cell has a folder, so that the limits on files are a cell's."""
+        """Starts a new cell. Each cell has a folder, so that the limits on files are a cell's."""
         self._root = None
 
     @host_function()

@@ -14,7 +14,7 @@ FOLLOW_UP_BYTES = 20_000
 
 
 class Status(Result):
-    """Sizes are in bytes."""
+    """What the hooks have saved, and what the store takes. Sizes are in bytes."""
 
     session_id: str | None
     sessions: int

@@ -173,7 +173,10 @@ class Scope:
         )
 
     def close(self) -> Closed:
-        """Afterwards the session can be read and exported, but takes no new documents or artifacts."""
+        """Closes the session.
+
+        Afterwards the session can be read and exported, but takes no new documents or artifacts.
+        """
         closed_at, span_count, artifact_count = sessions.close(self.store, self.id)
         summary = {
             "documents": documents.totals(self.store, self.id)[0],
@@ -203,7 +206,7 @@ class Scope:
     def search_within(
         self, query: str, *, doc_ids: Sequence[str] | None, path: str | None, **options: Any
     ) -> SearchResult:
-        """No `doc_ids` means every current document, and an empty list means none."""
+        """Searches some documents. No `doc_ids` means every current document, and an empty list means none."""
         corpus = self.corpus()
         within = None if doc_ids is None else sorted({self.document(doc_id) for doc_id in doc_ids})
         if within and not all(document.current for document in within):

@@ -26,7 +26,7 @@ class Cache(NamedTuple):
 
 
 def caches(store: Store, held: Sequence[Holding], idle: Sequence[SessionRow]) -> list[Cache]:
-    """Those that only idle sessions can use, least recently used first."""
+    """The caches that only idle sessions can use, least recently used first."""
     idle_ids = {row.id for row in idle}
     busy_places = {holding.place for holding in held if holding.session not in idle_ids}
     current = {holding.hash: holding.place for holding in held if holding.current}
@@ -67,7 +67,7 @@ def read_by_runs(store: Store, session_id: str) -> set[int]:
 
 
 def old_versions(store: Store, session_id: str, before: float) -> Collection[int]:
-    """Those that were superseded before this time, and that no run, span or artifact refers to."""
+    """The versions that were superseded before this time, and that no run, span or artifact refers to."""
     rows = store.rows(
         "SELECT seq, id FROM (SELECT d.*, lead(d.created_at, 1, s.used_at) OVER (PARTITION BY lineage ORDER BY seq) "
         "AS superseded_at FROM documents d JOIN sessions s ON s.id = d.session WHERE d.session = ?) "

@@ -73,7 +73,7 @@ class Workspace:
         return self.by_id(sessions.ensure(self.store, name, named=True, config=self.session_config(config)).id)
 
     def sessions(self, limit: int | None = None, offset: int = 0) -> SessionList:
-        """Most recently used first."""
+        """Lists the sessions, most recently used first."""
         entries, rows = [], sessions.every(self.store, limit, offset)
         taken = sizes.by_session(self.store, [row.id for row in rows])
         for row in rows:
@@ -126,7 +126,7 @@ class Workspace:
         return Deleted(kind="session", id=session.id, documents=count)
 
     def by_id(self, session_id: str) -> Scope:
-        """The most recently used are kept, as each may hold an open index."""
+        """The session with this id. The most recently used are kept, as each may hold an open index."""
         with self._lock:
             session = self._sessions.pop(session_id, None) or Scope(
                 self.store, self.settings, session_id, self.background
@@ -137,7 +137,10 @@ class Workspace:
             return session
 
     def delete_session(self, session_id: str, check: Callable[[], None]) -> None:
-        """`check` may raise to refuse. It is called again in the transaction that deletes."""
+        """Deletes a session with its runs.
+
+        `check` may raise to refuse. It is called again in the transaction that deletes.
+        """
         check()
         alias, run_ids = sessions.get(self.store, session_id).alias, runs.of_session(self.store, session_id)
         self.background.stop(session_id)
@@ -170,7 +173,7 @@ class Workspace:
         return self.by_id(found) if found else None
 
     def create(self, name: str | None, config: Mapping[str, Any] | None) -> Created:
-        """Always a new session, even under a name that is taken. Creating it is its first tool call."""
+        """Creates a new session, even under a name that is taken. Creating it is its first tool call."""
         with self.store.transaction():
             row = sessions.create(
                 self.store, name=name if name and name.strip() else None, config=self.session_config(config)

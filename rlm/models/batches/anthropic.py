@@ -41,7 +41,10 @@ class AnthropicQueue(Queue):
         return str((await self._object("post", _PATH, "id", content=body(), options={"headers": headers}))["id"])
 
     async def find(self, name: str, requests: int, since: float) -> str | None:
-        """A batch carries no label, so those of the right age and size are known by their results."""
+        """Finds a batch's id.
+
+        A batch carries no label, so those of the right age and size are known by their results.
+        """
         undecided = False
         async for batch in self._listed(_PATH, "after_id"):
             if datetime.fromisoformat(batch["created_at"]).timestamp() < since - CLOCK_SKEW_SECONDS:

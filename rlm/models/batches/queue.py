@@ -40,7 +40,7 @@ class Undecided(Exception):
 
 
 class Queue(ABC):
-    """Every method makes one attempt, and raises ModelError."""
+    """A provider's batch queue. Every method makes one attempt, and raises ModelError."""
 
     most_requests: ClassVar[int]
     most_bytes: ClassVar[int]
@@ -55,12 +55,12 @@ class Queue(ABC):
         return encode(self._entry(id, body)) + b"\n"
 
     async def upload(self, file: Path) -> str:
-        """All that can be done before anything is charged. `create` takes what it returns."""
+        """Does all that can be done before anything is charged. `create` takes what it returns."""
         return str(file)
 
     @abstractmethod
     async def create(self, name: str, uploaded: str) -> str:
-        """Gives the provider's id for the batch."""
+        """Creates the batch, and gives the provider's id for it."""
 
     @abstractmethod
     async def find(self, name: str, requests: int, since: float) -> str | None:
@@ -86,7 +86,7 @@ class Queue(ABC):
         return ()
 
     async def tidy(self, files: Iterable[str]) -> None:
-        """Never fails, as nothing rests on it."""
+        """Deletes files at the provider. Never fails, as nothing rests on it."""
         for path in files:
             with suppress(ModelError):
                 await self._model.exchange("delete", path)
@@ -122,7 +122,7 @@ class Queue(ABC):
         return body
 
     async def _listed(self, path: str, cursor: str) -> AsyncGenerator[Any]:
-        """Newest first."""
+        """Yields the provider's batches, newest first."""
         after = ""
         while True:
             page = await self._object("get", f"{path}?limit=100{after}", "data")
@@ -138,7 +138,7 @@ def segment(id: object) -> str:
 
 
 async def _lines(response: httpx2.Response) -> AsyncGenerator[bytes]:
-    """httpx's own would also break at U+2028, which JSON leaves bare."""
+    """Yields a response's lines. httpx's own method would also break at U+2028, which JSON leaves bare."""
     rest = b""
     async for block in response.aiter_bytes():
         *whole, rest = (rest + block).split(b"\n")

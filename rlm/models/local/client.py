@@ -125,7 +125,10 @@ def _last_words(log: IO[bytes]) -> str:
 
 
 async def _end(process: Process) -> None:
-    """Closing its input asks the child to go, and lets it remove a half-written file first."""
+    """Ends the server's process.
+
+    Closing its input asks the child to go, and lets it remove a half-written file first.
+    """
     assert process.stdin
     process.stdin.close()
     try:

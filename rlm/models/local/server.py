@@ -50,7 +50,7 @@ def main() -> None:
 
 
 def _end_with_parent(serving: threading.Event) -> None:
-    """The pipe closes however the parent ends, even by SIGKILL."""
+    """Ends this process when its input closes. The pipe closes however the parent ends, even by SIGKILL."""
     # On Windows, a read that waits would hold up each library that looks at the standard input as it loads.
     while not is_ready(0, 1) or os.read(0, 1):
         pass

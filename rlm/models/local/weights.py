@@ -16,7 +16,7 @@ _SHARD = re.compile(r"-(\d{5})-of-\d{5}\.gguf$")
 
 
 def obtain(name: str, folder: Path, progress: Progress) -> Path:
-    """`name` is a GGUF file or a hub repository."""
+    """The path of a model's GGUF file, fetched if need be. `name` is a GGUF file or a hub repository."""
     if (
         name.lower().endswith(".gguf")
         or name.startswith(("/", ".", "~"))

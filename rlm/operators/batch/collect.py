@@ -39,7 +39,10 @@ class Collector:
         self._resubmit = {batch.name for batch in batches.unclosed(self._store, run.id) if run.spec.resubmit}
 
     async def collect(self) -> None:
-        """Every batch that can be collected is, before a fault of any other is raised."""
+        """Waits for the open batches, and journals their replies.
+
+        Every batch that can be collected is, before a fault of any other is raised.
+        """
         waiting = batches.unclosed(self._store, self._run.id)
         size, done = sum(batch.size for batch in waiting), dict[str, int]()
         total, pause = sum(batch.calls for batch in waiting), FIRST_POLL_SECONDS
@@ -69,7 +72,7 @@ class Collector:
         return self._queues[cast(Tier, batch.tier)]
 
     async def _identified(self, batch: BatchRow) -> BatchRow:
-        """For a batch that was offered with no answer. It keeps no id if it cannot be found."""
+        """Looks up the id of a batch that was offered with no answer. It keeps no id if it cannot be found."""
         try:
             id = await patiently(partial(self._queue(batch).find, batch.name, batch.calls, batch.offered_at), self._run)
         except ModelError as error:
@@ -116,7 +119,10 @@ class Collector:
         return status
 
     async def _fetch(self, batch: BatchRow, status: Status) -> None:
-        """What an earlier try has journalled is passed over, as is a result that comes twice."""
+        """Journals a batch's results.
+
+        What an earlier try has journalled is passed over, as is a result that comes twice.
+        """
         run, tier = self._run, cast(Tier, batch.tier)
         queued = {
             custom_id(batch.name, place): call

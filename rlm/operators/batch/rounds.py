@@ -51,14 +51,17 @@ class Rounds:
         ]
 
     async def defer(self, agent: str, tier: Tier, request: Request, items: Sequence[tuple[bytes, str | None]]) -> bool:
-        """False if the call is to be made directly. A tier with no batch queue has to wait for the last pass."""
+        """Takes a call for a batch.
+
+        False if the call is to be made directly. A tier with no batch queue has to wait for the last pass.
+        """
         batched = self.defers and tier in self._tiers
         if self._round and batched:
             await self._round.add(agent, tier, request, items)
         return batched or self._round is not None
 
     async def play(self, go_over: Callable[[], Awaitable[Stopped | None]]) -> None:
-        """`go_over` maps every item, and gives what stopped it."""
+        """Submits and collects batches, round by round. `go_over` maps every item, and gives what stopped it."""
         run = self._run
         if not run.models["bulk"].can.batch:
             raise Stopped("provider", f"{run.models['bulk'].name} has no batch API. Resume with --no-batch.")
@@ -86,7 +89,7 @@ class Rounds:
                 self.stop = stop
 
     def finish(self, *, stopped: bool) -> None:
-        """After the last pass. A resumed run then tries the failed items anew."""
+        """Clears the batches' state after the last pass. A resumed run then tries the failed items anew."""
         # Later passes found in the cache what the batches had just paid for.
         self._run.journal.replayed = self._cached
         batches.mark_read(self._store, self._run.id)

@@ -43,7 +43,7 @@ class Round:
         self._turn = asyncio.Lock()
 
     async def add(self, agent: str, tier: Tier, request: Request, items: Sequence[tuple[bytes, str | None]]) -> None:
-        """`items` are the key of each item that the request asks about, and its id there."""
+        """Adds a call to a batch. `items` are the key of each item that the request asks about, and its id there."""
         run, queue, spec = self._run, self._queues[tier], self._run.models[tier].batched
         asked, request = request.max_tokens, fitted(spec, request)
         async with self._turn:
@@ -118,7 +118,10 @@ class Round:
             draft.path.unlink()
 
     async def _offer(self, draft: _Draft, queue: Queue, uploaded: str) -> None:
-        """It is offered again only if the provider is known not to have it. In doubt, the collector looks for it."""
+        """Submits a batch.
+
+        It is offered again only if the provider is known not to have it. In doubt, the collector looks for it.
+        """
         batches.offer(self._store, draft.name, draft.calls, draft.size)
         try:
             id = await queue.create(draft.name, uploaded)

@@ -35,7 +35,10 @@ class Division:
 
 
 async def divide(texts: Texts, teacher: Teacher, labels: int, agreement: float, seed: int = 0) -> Division:
-    """Afterwards every text has either the model's outcome or a guess that stands."""
+    """Divides the texts between the model and the proxy.
+
+    Afterwards every text has either the model's outcome or a guess that stands.
+    """
     try:
         if division := await _divide(texts, teacher, Sizes.of(texts.count, labels, agreement), agreement, seed):
             return division
@@ -47,7 +50,7 @@ async def divide(texts: Texts, teacher: Teacher, labels: int, agreement: float, 
 
 
 async def _divide(texts: Texts, teacher: Teacher, sizes: Sizes, agreement: float, seed: int) -> Division | None:
-    """None if the proxy can take nothing."""
+    """Trains the proxy and chooses the cut. None if the proxy can take nothing."""
     rng = random.Random(seed)
     learner = Learner(texts, teacher, sizes, rng, agreement)
     if not await learner.learn() or not (total := texts.unassigned_rows):
@@ -88,7 +91,10 @@ async def _guess_all(texts: Texts, learner: Learner, teacher: Teacher) -> None:
 
 
 async def _guess(learner: Learner, teacher: Teacher, ids: Sequence[int], name: object) -> tuple[list[int], list[float]]:
-    """The guesses are remembered, so that a resumed job need not embed the table again."""
+    """The proxy's label and doubt for each text.
+
+    The guesses are remembered, so that a resumed job need not embed the table again.
+    """
     labels, doubts = [], []
     for at in range(0, len(ids), _BLOCK):
         block = await teacher.remembered(partial(_as_json, learner, ids[at : at + _BLOCK]), "guesses", name, at)

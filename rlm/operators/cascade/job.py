@@ -70,7 +70,7 @@ async def cascade(run: RunContext, job: Job, sink: Sink) -> Cascaded:
 
 
 class _Running:
-    """It is the cascade's `Teacher`."""
+    """A cascade within its run. It is the cascade's `Teacher`."""
 
     def __init__(self, run: RunContext, job: Job, texts: Texts) -> None:
         assert job.task.labels
@@ -142,7 +142,10 @@ class _Running:
         return np.concatenate(blocks)
 
     async def remembered(self, compute: Callable[[], Awaitable[Any]], *name: object) -> Any:
-        """Memos name texts by number, so they hold only for the same texts, and guesses only for the same encoder."""
+        """Computes a value once, and journals it.
+
+        Memos name texts by number, so they hold only for the same texts, and guesses only for the same encoder.
+        """
         job, encoder = self._job, self._encoder and self._encoder.name
         return await self._run.journal.remembered(
             compute, job.agent, "cascade", job.name, self._texts.fingerprint, encoder, *name

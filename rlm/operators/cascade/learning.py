@@ -20,7 +20,7 @@ _LEAST_ROUNDS, _MOST_ROUNDS = 2, 9
 
 
 class Learner:
-    """It picks from a random pool of the texts, whose vectors are all that it holds in memory.
+    """Trains the proxy. It picks from a random pool of the texts, whose vectors are all that it holds in memory.
 
     A text that would go to the model anyway costs nothing more to learn from, so the rounds go on while there are
     enough of those. The pilot, a random sample that is held out until the end, shows about where the cut will fall.
@@ -39,7 +39,7 @@ class Learner:
         self._proxy: Proxy | None = None
 
     async def learn(self) -> bool:
-        """False if the model gave too little to learn from."""
+        """Has the model label texts, round by round. False if the model gave too little to learn from."""
         await self._ask([*self._first, *self._pilot], 0)
         if not self._examples(self._pilot):
             return False
@@ -51,7 +51,10 @@ class Learner:
         return True
 
     async def guess(self, ids: Sequence[int]) -> Guesses:
-        """By the proxy that has learnt from every answer. A resumed job may never need it."""
+        """Guesses the texts' labels, by the proxy that has learnt from every answer.
+
+        A resumed job may never need it.
+        """
         self._proxy = self._proxy or await self._fit(self._examples(()))
         pool = await self._pool_vectors()
         vectors = pool[[self._places.get(id, 0) for id in ids]]
@@ -86,7 +89,10 @@ class Learner:
         return [self._pool[place] for place in unasked[: max(_LEAST_ROUND // 2, min(wanted, free))]]
 
     def _likely_cut(self, guesses: Guesses) -> float:
-        """It leaves out the bound's margin, since a round too many wastes more than a round too few."""
+        """Estimates the cut from the pilot sample.
+
+        It leaves out the bound's margin, since a round too many wastes more than a round too few.
+        """
         pilot = [(self._places[id], self._answers[id]) for id in self._pilot]
         errors = sorted(guesses.doubts[place] for place, label in pilot if guesses.labels[place] != label)
         allowed = round((1 - self._agreement) * len(pilot))

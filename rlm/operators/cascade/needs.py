@@ -44,7 +44,7 @@ def check_libraries() -> None:
 
 @dataclass(frozen=True)
 class Sizes:
-    """Of the random samples that the model labels."""
+    """The sizes of the random samples that the model labels."""
 
     first: int
     """What the classifier first learns from."""
@@ -55,7 +55,7 @@ class Sizes:
 
     @classmethod
     def of(cls, texts: int, labels: int, agreement: float) -> Self:
-        """`texts` counts distinct texts, as those are what is paid for."""
+        """The sizes for a job. `texts` counts distinct texts, as those are what is paid for."""
         first = max(_LEAST_FIRST, _FIRST_PER_LABEL * labels, min(_MOST_FIRST, round(texts * _FIRST_SHARE)))
         # A sample of n costs n answers, and the bound's margin costs a share of the texts that falls as 1/sqrt(n).
         cheapest = (_MARGIN_COST * texts / math.sqrt(1 - agreement)) ** (2 / 3)
@@ -64,7 +64,7 @@ class Sizes:
 
     @property
     def least_texts(self) -> int:
-        """With fewer, the samples alone would be most of the table."""
+        """The fewest texts that a cascade needs. With fewer, the samples alone would be most of the table."""
         return 2 * (self.first + self.pilot + self.calibration)
 
 

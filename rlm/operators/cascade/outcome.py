@@ -35,7 +35,10 @@ def sum_up(texts: Texts, division: Division, labels: Sequence[str], agreement: f
 
 
 def _of_label(number: int, by_model: int, by_proxy: int, proxy_rows: int, division: Division) -> LabelAgreement:
-    """The sample's rows under the cut stand for the proxy's rows. Those of the model agree by definition."""
+    """Estimates one label's agreement.
+
+    The sample's rows under the cut stand for the proxy's rows. Those of the model agree by definition.
+    """
     checked = division.checked if proxy_rows else Counter()
     missed = sum(rows for (label, guess), rows in checked.items() if label == number != guess)
     false = sum(rows for (label, guess), rows in checked.items() if label != number == guess)

@@ -34,7 +34,7 @@ class Proxy:
             self._classifier.fit(self._scaled(vectors), labels)
 
     def guess(self, vectors: Vectors, rows: NDArray[np.int64]) -> Guesses:
-        """`rows` says how many rows have each text."""
+        """The label and the doubt for each vector. `rows` says how many rows have each text."""
         blocks = [self._guess(vectors[at : at + _BLOCK]) for at in range(0, len(vectors), _BLOCK)]
         labels, doubts = map(np.concatenate, zip(*blocks, strict=True))
         return Guesses(labels, doubts.astype(np.float64) * rows)

@@ -19,7 +19,7 @@ class Teacher(Protocol):
         """Gives every assigned text an outcome, if only that it was not run."""
 
     async def embed(self, ids: Sequence[int]) -> Vectors:
-        """Raises `Stopped` when the time is up."""
+        """Embeds the texts. Raises `Stopped` when the time is up."""
 
     async def remembered(self, compute: Callable[[], Awaitable[Any]], *name: object) -> Any:
         """What this gave the first time, so that a resumed job sees the same."""

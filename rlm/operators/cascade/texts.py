@@ -50,7 +50,7 @@ _COLUMNS = ", ".join(Text._fields)
 
 
 class Texts:
-    """They are numbered from 0, in the order in which each first shows."""
+    """A cascade's distinct texts. They are numbered from 0, in the order in which each first shows."""
 
     def __init__(self, path: str) -> None:
         self._db = sqlite3.connect(path)
@@ -127,11 +127,11 @@ class Texts:
         self._db.executemany("UPDATE texts SET assigned = 1 WHERE id = ?", zip(ids))
 
     def assign_from(self, doubt: float) -> None:
-        """Assigns all that the proxy is not sure enough of, and all that the model has answered before."""
+        """Assigns to the model all that the proxy is not sure enough of, and all that the model has answered before."""
         self._db.execute("UPDATE texts SET assigned = 1 WHERE cached OR doubt IS NULL OR doubt >= ?", (doubt,))
 
     def pending_items(self) -> Iterator[Item]:
-        """Those that are assigned and have no outcome. An item's value is its text's number."""
+        """Yields the texts that are assigned and have no outcome. An item's value is its text's number."""
         last = -1
         while page := self._db.execute(_PENDING, (last, _PAGE)).fetchall():
             for last, header, text in page:

@@ -57,12 +57,12 @@ class _Piece(NamedTuple):
 
 
 def one_line(text: str) -> str:
-    """Without line breaks or control characters."""
+    """The text without line breaks or control characters."""
     return " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", text).split())
 
 
 def excerpts(corpus: Corpus, hits: Sequence[Hit]) -> list[Excerpt]:
-    """Those that lie in the hits, in their order. One that says the same as an earlier one is left out."""
+    """The excerpts that lie in the hits, in their order. One that says the same as an earlier one is left out."""
     found: dict[tuple[str, str], Excerpt] = {}
     for rank, hit in enumerate(hits):
         path, opening = PurePosixPath(slashed(hit.source)), corpus.read(hit.doc_id, 0, _OPENING_CHARS)
@@ -84,7 +84,7 @@ def excerpts(corpus: Corpus, hits: Sequence[Hit]) -> list[Excerpt]:
 
 
 def sentences(text: str) -> list[tuple[int, int]]:
-    """Where each begins and ends. An item of a list counts as one."""
+    """Where each sentence begins and ends. An item of a list counts as one."""
     gaps = sorted(gap.span() for pattern in (_SENTENCE_END, _ITEM) for gap in pattern.finditer(text))
     starts, ends = [0, *(end for _, end in gaps)], [*(start for start, _ in gaps), len(text)]
     return [(start, end) for start, end in zip(starts, ends, strict=True) if text[start:end].strip()]
@@ -120,7 +120,10 @@ def _prose(text: str) -> Iterator[_Piece]:
 
 
 def _paragraphs(text: str) -> list[_Piece]:
-    """Neighbours under one heading are joined while they fit, unless one of them is a table."""
+    """Cuts a text into paragraphs.
+
+    Neighbours under one heading are joined while they fit, unless one of them is a table.
+    """
     found: list[_Piece] = []
     heading, opens_section = "", True
     for block in _BLOCK.finditer(text):

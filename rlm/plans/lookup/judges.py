@@ -40,11 +40,14 @@ class Judges:
         return [float(cosine) for cosine in vectors[1:] @ vectors[0]]
 
     def quick_relevance(self, question: str, texts: Sequence[str]) -> list[float]:
-        """In logits: about -11 for a text on another subject, and up to 11."""
+        """Scores each text's relevance, in logits: about -11 for a text on another subject, and up to 11."""
         return [float(output[0]) for output in self._quick.run([(question, text) for text in texts])]
 
     def relevance(self, question: str, texts: Sequence[str]) -> list[float]:
-        """In logits, from about -5 to 5. It is three times as slow, and less swayed by shared words."""
+        """Scores each text's relevance, in logits from about -5 to 5.
+
+        It is three times as slow as `quick_relevance`, and less swayed by shared words.
+        """
         return [float(output[0]) for output in self._judge.run([(question, text) for text in texts])]
 
     def read(self, question: str, texts: Sequence[tuple[str, str]]) -> list[Span]:

@@ -29,7 +29,10 @@ class Candidate:
 
     @property
     def score(self) -> float:
-        """The reader finds no answer in most good explanations, so it can only add."""
+        """The relevance, plus a bonus for the reader's confidence.
+
+        The reader finds no answer in most good explanations, so it can only add.
+        """
         return self.relevance + 0.12 * min(max(self.span.margin, 0), _SURE_MARGIN)
 
     @property
@@ -89,5 +92,5 @@ def is_queryable(corpus: Corpus, doc_id: str) -> bool:
 
 
 def has_tables(corpus: Corpus) -> bool:
-    """Logs count."""
+    """Whether any document can be queried with SQL. Logs count."""
     return any(is_queryable(corpus, document.id) for document in corpus.documents)

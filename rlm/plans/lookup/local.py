@@ -105,7 +105,10 @@ def _whole(candidate: Candidate) -> Quote:
 
 
 def _text(candidate: Candidate, quote: Quote) -> str:
-    """A row gets its columns' names. Several paragraphs keep their lines, as they may hold an example."""
+    """The answer's text.
+
+    A row gets its columns' names. Several paragraphs keep their lines, as they may hold an example.
+    """
     if candidate.excerpt.record:
         return candidate.excerpt.shown
     return "\n".join(quote.text.splitlines()) if re.search(r"\n\s*\n", quote.text) else one_line(quote.text)

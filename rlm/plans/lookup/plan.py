@@ -18,7 +18,10 @@ from rlm.search.scan import Place
 
 class LookupPlan(Plan):
     def tiers(self, spec: RunSpec) -> tuple[Tier, ...]:
-        """The judges need no help from rlm's own local models, but for a schema, so those are not even fetched."""
+        """The tiers that a lookup calls.
+
+        The judges need no help from rlm's own local models, but for a schema, so those are not even fetched.
+        """
         ours = spec.models["root"] in (f"local:{DEFAULT_MODEL}", f"local:{LARGE_MODEL}")
         return () if ours and spec.answer_schema is None else ("root",)
 

@@ -30,7 +30,10 @@ def spans_rows(question: str) -> bool:
 
 
 def is_personal(question: str) -> bool:
-    """A manual seldom words its answer as a reply to "where do I ...?", so a reader of facts tends to miss it."""
+    """Whether the question asks how to do something, or is personal.
+
+    A manual seldom words its answer as a reply to "where do I ...?", so a reader of facts tends to miss it.
+    """
     return bool(_HOW_TO.match(question) or _PERSONAL.search(question)) and not asks_for_count(question)
 
 

@@ -44,6 +44,9 @@ async def map_by_cascade(
 
 
 def _too_few(job: MapSpec) -> str | None:
-    """Duplicates are not yet counted, so the table may still turn out too small."""
+    """What to tell the user, if the job has too few items for a cascade.
+
+    Duplicates are not yet counted, so the table may still turn out too small.
+    """
     assert job.agreement
     return too_few(job.total, len(job.known_labels or ()), job.agreement)

@@ -15,7 +15,7 @@ PLACE = ("source", "line")
 def entry_items(
     corpus: Corpus, entries: Iterable[dict[str, Any]], columns: Sequence[str], sent: Sequence[str]
 ) -> Iterator[Item]:
-    """The entries come in the order of their lines, log by log."""
+    """Yields an item for each log entry. The entries come in the order of their lines, log by log."""
     documents = {corpus.name_of(document): document for document in corpus.documents}
     lines: _Lines | None = None
     for entry, following in itertools.pairwise(itertools.chain(entries, [{}])):

@@ -46,7 +46,7 @@ def _record(item: Item, result: Any, quote: str | None, error: str | None, offse
 
 
 def _group_record(group: Group, result: Any, quotes: str | None, error: str | None) -> Record:
-    """Its place is that of its first citation, or else of its first row."""
+    """Makes a group's record. Its place is that of its first citation, or else of its first row."""
     assert group.stored is not None
     citations = [
         {"source": row.stored.document.source, "line": row.line, **row.extra, "quote": quote}

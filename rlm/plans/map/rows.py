@@ -153,7 +153,7 @@ def _parts_of(stored: StoredText, job: MapSpec) -> list[_Part]:
 
 
 def _has_columns(table: Table) -> bool:
-    """Prose has commas too, but not as many in each line."""
+    """Whether a table really has columns. Prose has commas too, but not as many in each line."""
     if not isinstance(table, DelimitedTable):
         return True
     widths = [len(cells) for cells in table.layout.sample]

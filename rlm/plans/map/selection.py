@@ -48,7 +48,7 @@ class Selected:
 
 
 class Selector:
-    """Its files go when the stack closes."""
+    """Runs the queries that choose a map's rows. Its files go when the stack closes."""
 
     def __init__(self, corpus: Corpus, condition: str | None, stack: ExitStack) -> None:
         self.notes: list[str] = []

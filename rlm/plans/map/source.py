@@ -21,7 +21,10 @@ _CHUNK_CHARS = 8000
 
 
 class Source:
-    """It can be gone over many times, and gives the same items each time. Close it to free its scratch files."""
+    """A map's items.
+
+    It can be gone over many times, and gives the same items each time. Close it to free its scratch files.
+    """
 
     def __init__(self, corpus: Corpus, spec: RunSpec, task: Task, model: ModelSpec) -> None:
         job = spec.map

@@ -160,7 +160,10 @@ class Agent:
         return not step.objection
 
     async def _run_in_time(self, code: str) -> Cell:
-        """A busy cell must not use up the time that is held back for the closing answer."""
+        """Runs a cell, and stops it at the deadline.
+
+        A busy cell must not use up the time that is held back for the closing answer.
+        """
         budget = self._run.budget
         stop, end = budget.deadline(closing=False), budget.deadline(closing=True)
         if self._is_root and stop is not None and end is not None:
@@ -251,7 +254,10 @@ class Agent:
         return self._history.request(words), conversation(system, texts)
 
     def _hold_back(self, reply: Reply) -> None:
-        """Sized before the cell runs, so with room for output and variables that do not exist yet."""
+        """Reserves budget for the root's closing answer.
+
+        It is sized before the cell runs, so with room for output and variables that do not exist yet.
+        """
         if self._is_root:
             whole, brief = map(input_bound, self._closings("", Exchange(0, reply.text, "")))
             whole += len(reply.text.encode()) + self._output_chars + (reply.thought.tokens if reply.thought else 0)
@@ -297,5 +303,5 @@ class Agent:
 
 
 def _record(code: str, output: str, failed: bool | None) -> dict[str, Any]:
-    """`failed` is None while the cell runs."""
+    """A cell as it is stored. `failed` is None while the cell runs."""
     return {"code": code, "output": output, "failed": failed}

@@ -44,7 +44,7 @@ class QueryResult(NamedTuple):
 
 
 class FirstEditionCiting:
-    """For a run that release 0.1.0 began, whose cells must print what they did then."""
+    """`cite` for a run that release 0.1.0 began, whose cells must print what they did then."""
 
     def __init__(self, run: RunContext) -> None:
         self._run = run
@@ -55,7 +55,10 @@ class FirstEditionCiting:
 
 
 class Citing:
-    """A citation that fails raises, unless that would cost the answer that the same reply goes on to give."""
+    """Answers one agent's calls of `cite`.
+
+    A citation that fails raises, unless that would cost the answer that the same reply goes on to give.
+    """
 
     def __init__(self, run: RunContext, evidence: Evidence) -> None:
         self._run = run
@@ -65,7 +68,10 @@ class Citing:
         self.begin_reply(forgiving=False)
 
     def queried(self, result: QueryResult) -> None:
-        """A query is cited with the rows that it really gave. Of an old one, only the first are kept."""
+        """Keeps a query's result for citing.
+
+        A query is cited with the rows that it really gave. Of an old one, only the first are kept.
+        """
         self._results.append(result)
         if len(self._results) > _WHOLE_RESULTS:
             old = self._results[-_WHOLE_RESULTS - 1]
@@ -93,7 +99,10 @@ class Citing:
 
     @host_function()
     def cite_example(self, example: str, doc: str | None, line: Count) -> Cited:
-        """A pattern, by its example. Its line is only a hint, as one from a list of lines counts within the list."""
+        """Cites a pattern by its example.
+
+        Its line is only a hint, as one from a list of lines counts within the list.
+        """
 
         def attempt() -> Cited:
             within, words = self._within(doc), example.strip()[:1000]

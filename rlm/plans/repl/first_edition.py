@@ -64,7 +64,7 @@ class FirstEditionReading(CorpusFunctions):
         ignore_case: bool = False,
         count_by: Count | str | None = None,
     ) -> Any:
-        """A call that asked for `context` failed then, and must fail now."""
+        """Finds matching lines. A call that asked for `context` failed then, and must fail now."""
         return super().grep(pattern, limit, offset, path, ignore_case, count_by)
 
     @host_function()

@@ -30,7 +30,10 @@ class _JournalledQueries(QueryFunctions):
         self._journal, self._agent, self._citing = run.journal, agent, citing
 
     async def rows(self, query: str) -> Any:
-        """Without ORDER BY, rows may come in another order when the run resumes."""
+        """Runs a query, and journals its rows.
+
+        Without ORDER BY, they may come in another order when the run resumes.
+        """
         found = await self._journal.remembered(partial(super().rows, query), self._agent, "sql", query)
         self._citing.queried(QueryResult(query, found["columns"], found["rows"], found["total"], found["read"]))
         return found
@@ -59,7 +62,7 @@ class AgentFunctions:
 
     @host_function()
     async def search(self, query: str, limit: Count = 10, offset: Count | None = None, path: str | None = None) -> Any:
-        """Journalled, since a growing index can rank differently when the run resumes."""
+        """Searches the corpus. It is journalled, since a growing index can rank differently when the run resumes."""
         given = {"query": query, "limit": limit, "offset": offset, "path": path}
         arguments: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         search = partial(asyncio.to_thread, self._corpus.search, **arguments)
@@ -69,7 +72,7 @@ class AgentFunctions:
 
     @host_function()
     async def artifacts(self, type: str | None, offset: Count) -> Any:
-        """Journalled, since the session may hold more when the run resumes."""
+        """Lists the session's artifacts. It is journalled, since the session may hold more when the run resumes."""
         read = partial(asyncio.to_thread, self._corpus.artifacts, type, offset)
         return await self._run.journal.remembered(read, self._agent, "artifacts", {"type": type, "offset": offset})
 

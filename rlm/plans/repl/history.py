@@ -63,7 +63,10 @@ class History:
             self._compact()
 
     def shrink(self) -> bool:
-        """For when the provider finds it too long. Returns whether there was anything left to drop."""
+        """Shortens the conversation when the provider finds it too long.
+
+        Returns whether there was anything left to drop.
+        """
         before = self._used
         self._room = before * 2 // 3
         self._compact()
@@ -74,7 +77,7 @@ class History:
         return _size(self._summary) + sum(exchange.size for exchange in self._recent)
 
     def _compact(self) -> None:
-        """Goes well under the limit, so that the cache is broken seldom."""
+        """Folds older turns into a summary. Goes well under the limit, so that the cache is broken seldom."""
         # Thinking is sealed to all that came before it, and the provider rejects it once any of that has changed.
         self._recent = [replace(exchange, thought=None) for exchange in self._recent]
         while len(self._recent) > 1 and sum(exchange.size for exchange in self._recent) > self._room // 3:

@@ -82,7 +82,10 @@ class Maps:
     async def _cascade(
         self, texts: list[str], task: Instruction, tier: Tier, agreement: float, sink: Sink
     ) -> tuple[Applied, str]:
-        """Whole results are journalled: by a resume, later calls may have cached answers that replace the proxy's."""
+        """Maps the texts with a cascade.
+
+        Whole results are journalled: by a resume, later calls may have cached answers that replace the proxy's.
+        """
         from rlm.operators.cascade.job import Job, cascade
 
         run = self._run
@@ -103,7 +106,10 @@ class Maps:
         return applied, note
 
     async def _hold_if_dear(self, texts: list[str], task: Instruction, tier: Tier, key: str) -> None:
-        """Raises the estimate, the first time. It is journalled, as the cache and the money left will have changed."""
+        """Holds back a costly map by raising its estimate, the first time.
+
+        It is journalled, as the cache and the money left will have changed.
+        """
         run = self._run
 
         async def notice() -> str:

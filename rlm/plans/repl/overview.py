@@ -122,7 +122,7 @@ def _size(document: Document) -> tuple[int, str]:
 
 
 def _ends(places: list[int], most: int) -> list[int]:
-    """Rotated logs run oldest first, so their two ends show the whole period."""
+    """At most `most` places, from both ends. Rotated logs run oldest first, so their two ends show the whole period."""
     return places if len(places) <= most else places[: most // 2] + places[-most // 2 :]
 
 
@@ -131,10 +131,10 @@ def _commonest(names: list[str]) -> str:
 
 
 def _quoted_reason(reason: str) -> str:
-    """A parser's complaint may repeat part of the file."""
+    """The reason, shortened and quoted. A parser's complaint may repeat part of the file."""
     return json.dumps(reason if len(reason) <= _REASON_CHARS else reason[:_REASON_CHARS] + "...", ensure_ascii=False)
 
 
 def _quoted(name: str) -> str:
-    """A file's name is the user's text, and must not read as part of the prompt."""
+    """The name, shortened and quoted. A file's name is the user's text, and must not read as part of the prompt."""
     return json.dumps(name if len(name) <= _NAME_CHARS else "..." + name[-_NAME_CHARS:], ensure_ascii=False)

@@ -23,7 +23,10 @@ class Verdict:
 
 
 class Review:
-    """An answer goes back at most twice: once to show unseen output, and once for what did not check."""
+    """Reviews one agent's answers.
+
+    An answer goes back at most twice: once to show unseen output, and once for what did not check.
+    """
 
     def __init__(self, run: RunContext, agent: str, question: str) -> None:
         doubted = [text for earlier in run.spec.earlier for text in earlier.unchecked] if agent == ROOT else []

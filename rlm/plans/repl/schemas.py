@@ -42,7 +42,7 @@ def _table(table: TableInfo, values: int, most_columns: int, most_notes: int) ->
 
 
 def _of_log(column: ColumnInfo) -> ColumnInfo:
-    """Strangers can write into a log, so only single words of it are shown."""
+    """A log's column, as it is shown. Strangers can write into a log, so only single words of it are shown."""
     if column.name in _PLAIN:
         return ColumnInfo(column.name, column.type)
     words = [value for value in column.values if _WORD.fullmatch(value)]
@@ -65,6 +65,6 @@ def _name(name: str) -> str:
 
 
 def _value(value: Any, width: int) -> str:
-    """The user's text must not read as part of the prompt."""
+    """The value, shortened and quoted. The user's text must not read as part of the prompt."""
     text = str(value)
     return json.dumps(text if len(text) <= width else text[:width] + "...", ensure_ascii=False)

@@ -4,7 +4,7 @@ from rlm.engine.context import RunContext
 
 
 def terms(run: RunContext) -> str:
-    """For the first message."""
+    """The run's limits and prices in words, for the first message."""
     limits = run.budget.limits
     tiers = run.models if limits.max_depth else {"root": run.models["root"]}
     prices = [
@@ -25,7 +25,10 @@ def terms(run: RunContext) -> str:
 
 
 async def spent(run: RunContext, agent: str) -> str:
-    """For the end of a turn. It is journalled, since a resumed run starts from all that it had spent."""
+    """What has been spent, in words, for the end of a turn.
+
+    It is journalled, since a resumed run starts from all that it had spent.
+    """
 
     async def now() -> str:
         limits, used = run.budget.limits, run.budget.spent

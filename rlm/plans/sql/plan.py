@@ -93,7 +93,10 @@ PLAN = SqlPlan()
 
 
 async def _tables(run: RunContext) -> dict[str, Any]:
-    """Journalled, as a table that was only sampled may be whole when the run resumes."""
+    """The tables as the model is shown them.
+
+    It is journalled, as a table that was only sampled may be whole when the run resumes.
+    """
     # Half of the window, at a cautious two characters a token.
     room = min(run.models["root"].context_window, _MOST_TABLE_CHARS)
 
@@ -125,7 +128,10 @@ def _request(model: ModelSpec, system: str, messages: list[Message]) -> Request:
 
 
 def _parse(reply: str) -> str | None:
-    """None if the model declines. A provider that enforces no schema may let the query come bare or fenced."""
+    """The query in a reply, or None if the model declines.
+
+    A provider that enforces no schema may let the query come bare or fenced.
+    """
     text = reply.rpartition("</think>")[2].strip()
     text = fenced[1] if (fenced := _FENCED.search(text)) else text
     try:
@@ -152,7 +158,10 @@ def _elsewhere(fault: str | None, query: str, tables: Mapping[str, Any]) -> list
 
 
 def _found_nothing(result: Result, query: str, shown: str) -> bool:
-    """A count of zero is doubted only if it rests on a text that the model guessed."""
+    """Whether a query's result is empty.
+
+    A count of zero is doubted only if it rests on a text that the model guessed.
+    """
     values = [value for row in result.rows for value in row]
     if all(value is None for value in values):
         return True

@@ -19,7 +19,10 @@ _MATCHES, _MATCH_CHARS = 3, 120
 
 
 def show_tables(database: Database, job: Job, question: str, room: int) -> dict[str, Any]:
-    """As many as fit in `room` characters, those nearest the question first. It is JSON, to be journalled."""
+    """Describes as many tables as fit in `room` characters, those nearest the question first.
+
+    It is JSON, to be journalled.
+    """
     tables, problems = describe(database, job, most_chars=_WHOLE_CHARS)
     texts = [_definition(table) for table in tables]
     order = list(range(len(tables)))
@@ -74,14 +77,17 @@ def _literal(value: object, most: int) -> str:
 
 
 def _matches(database: Database, job: Job, question: str, tables: list[TableInfo]) -> list[str]:
-    """A question seldom spells a name or a message as the data does."""
+    """The stored values that are most like the question's words.
+
+    A question seldom spells a name or a message as the data does.
+    """
     found = list(_listed_values(database, job, tables))
     best = rank(question, [value for _, value in found])[:_MATCHES]
     return [f"{found[at][0]}: {_literal(found[at][1], _MATCH_CHARS)}" for at in best]
 
 
 def _listed_values(database: Database, job: Job, tables: list[TableInfo]) -> Iterator[tuple[str, str]]:
-    """Those of the columns that have too many to show, in tables that are built already."""
+    """Yields the values of the columns that have too many to show, in tables that are built already."""
     columns = [
         (spelt(table.name), spelt(column.name), table.name == EVENTS and column.name == "message")
         for table in tables

@@ -62,7 +62,7 @@ class _Typed:
         self._values = {*self._numbers, *(value for text in spelt for value in values(text))}
 
     def number(self, value: float) -> bool:
-        """For a number that stands alone in a JSON answer."""
+        """Whether the model typed a number that stands alone in a JSON answer."""
         return self.everything or abs(value) in self._values
 
     def claim(self, claim: Claim) -> bool:
@@ -85,7 +85,7 @@ class _Typed:
 
 
 class Checker:
-    """For one answer."""
+    """Checks the claims of one answer."""
 
     def __init__(
         self, corpus: Corpus, reads: Reads, citations: list[Citation], files: Collection[str], evidence: Evidence
@@ -198,7 +198,10 @@ class Checker:
         return Doubt("place", claim.text, "there is no such document")
 
     def _lies_at(self, place: Place, first: int, last: int) -> bool:
-        """The lines may also be where a search hit, a record or an entry with a stack trace begins."""
+        """Whether a place lies at these lines.
+
+        The lines may also be where a search hit, a record or an entry with a stack trace begins.
+        """
         text = self._corpus.text(place.document)
         start, next_line, end = text.line_start(first), text.line_start(first + 1), text.line_start(last + 3)
         if indented := re.match(r"(?:[ \t].*\n)+", text.read(end, end + QUOTE_CHARS)):
@@ -256,7 +259,7 @@ class Checker:
         return bool(self._finder.scan(expression, self._corpus.documents, 1))
 
     def _documents(self, path: str) -> list[Document]:
-        """Those that a path may stand for. What is left of a name with spaces in it is its last word."""
+        """The documents that a path may stand for. What is left of a name with spaces in it is its last word."""
         name = comparable(re.sub(r"\A(?:\.+[/\\])+", "", path)).lstrip("/")
         if name not in self._named:
             ends = (f"/{name}", f" {name}")
@@ -271,7 +274,7 @@ class Checker:
 
     @cached_property
     def _amounts(self) -> Numbers:
-        """Without the parts of timestamps, which would bear out most numbers up to 31."""
+        """The known numbers, without the parts of timestamps, which would bear out most numbers up to 31."""
         return Numbers([dates.without_stamps(self._known)])
 
     @cached_property
@@ -295,7 +298,10 @@ class Checker:
 
 
 def _worth_checking(text: str, typed: _Typed) -> str:
-    """A very long answer is mostly computed, so only its lines with something typed in them are kept."""
+    """The part of an answer to check.
+
+    A very long answer is mostly computed, so only its lines with something typed in them are kept.
+    """
     if typed.everything or len(text) <= _LONG_ANSWER_CHARS:
         return text
     parts = {part.strip() for each in typed.texts for part in re.split(f"[\n{GAP}]", each)}

@@ -51,7 +51,7 @@ class Claim:
 
 
 def claims(text: str) -> list[Claim]:
-    """In order. No two overlap, so a number within a quotation is a part of the quotation."""
+    """The claims in a text, in order. No two overlap, so a number within a quotation is a part of the quotation."""
     found: list[Claim] = []
     rest = _Rest(text)
     prose = _without_code(text)
@@ -128,12 +128,15 @@ class _Rest:
 
 
 def _without_code(text: str) -> str:
-    """As long as the text, with no quotation mark or bracket left in its code."""
+    """Masks the code in a text.
+
+    The result is as long as the text, with no quotation mark or bracket left in its code.
+    """
     return _CODE.sub(lambda code: " " * len(code[0]) if code[1] else re.sub(r"[^\w\s]", "_", code[0]), text)
 
 
 def _quotations(prose: str) -> Iterator[tuple[int, int]]:
-    """One word in quotation marks is a name or a turn of phrase."""
+    """Yields the span of each quotation. One word in quotation marks is a name or a turn of phrase."""
     for match in _QUOTED.finditer(prose):
         inside = match.lastindex or 0
         if _SEVERAL_WORDS.search(match[inside]):

@@ -63,7 +63,10 @@ def _day(month: int, day: int) -> str:
 
 
 def time_pattern(time: str) -> str:
-    """A time with no seconds may be rounded up, and one on the hour may stand for the start or the end of an hour."""
+    """A pattern for the spellings of a time.
+
+    A time with no seconds may be rounded up, and one on the hour may stand for the start or the end of an hour.
+    """
     match = TIME.fullmatch(time)
     assert match is not None
     hour, minute = int(match["hour"]), int(match["minute"] or 0)

@@ -76,7 +76,7 @@ def figures(text: str) -> Iterator[tuple[int, int]]:
 
 
 def readings(figure: str) -> list[Reading]:
-    """What it may mean, without its sign: 1.234 is a fraction in one country and a thousand in another."""
+    """What a figure may mean, without its sign: 1.234 is a fraction in one country and a thousand in another."""
     match = FIGURE.fullmatch(figure)
     if not match or len(figure) > _LONGEST:
         return []

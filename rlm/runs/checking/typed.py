@@ -94,7 +94,10 @@ class Code:
         self._bound.setdefault(_owner(target), []).append(value)
 
     def _note_loop(self, target: ast.expr, values: ast.expr) -> None:
-        """Bare numbers to loop over are labels, such as percentiles. Those in rows are claims."""
+        """Notes what a loop binds to its variables.
+
+        Bare numbers to loop over are labels, such as percentiles. Those in rows are claims.
+        """
         if isinstance(values, ast.List | ast.Tuple):
             labels = (item for item in values.elts if isinstance(item, ast.Constant) and isinstance(item.value, int))
             if any(labels):
@@ -130,7 +133,7 @@ class Code:
 
 
 def parsed(code: str) -> ast.Module:
-    """Empty if the code is no Python, as then none of it runs."""
+    """The code's syntax tree. It is empty if the code is no Python, as then none of it runs."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(code)

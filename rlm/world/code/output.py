@@ -30,7 +30,10 @@ def cost(text: str) -> int:
 
 
 class Transcript:
-    """Kept as valid UTF-8 in a file with no name, so that nothing is left behind if the server is killed."""
+    """A command's output.
+
+    It is kept as valid UTF-8 in a file with no name, so that nothing is left behind if the server is killed.
+    """
 
     def __init__(self, store: Store) -> None:
         self.chars = 0

@@ -80,7 +80,10 @@ class Repls:
         await asyncio.gather(*map(self.close, list(self._seats)), *self._releasing)
 
     def _trim(self) -> None:
-        """Busy REPLs may exceed the limit for a time, since no session is to wait for another."""
+        """Ends idle REPLs that are over the limit.
+
+        Busy REPLs may exceed the limit for a time, since no session is to wait for another.
+        """
         idle = [seat for seat in self._seats.values() if seat.timer]
         excess = len(idle) + sum(seat.callers > 0 for seat in self._seats.values()) - MOST_LIVE
         for seat in idle[: max(0, excess)]:

@@ -58,7 +58,10 @@ class _Request:
 
 
 class CodeRunner:
-    """`allowed` makes a path absolute and resolves its links, or raises UsageError if it is out of bounds."""
+    """Runs an agent's code in a sandbox.
+
+    `allowed` makes a path absolute and resolves its links, or raises UsageError if it is out of bounds.
+    """
 
     def __init__(self, store: Store, settings: Settings, *, project: str, allowed: Callable[[str], str]) -> None:
         self._store, self._allowed = store, allowed
@@ -96,7 +99,7 @@ class CodeRunner:
             del self._running[stop]
 
     async def close_session(self, session_id: str) -> None:
-        """Its calls that are still running end with SandboxError."""
+        """Ends a session's REPL. Its calls that are still running end with SandboxError."""
         self._stop_calls(session_id)
         await self._repls.close(session_id)
 

@@ -26,7 +26,10 @@ _MEMORY_PER_BYTE = 100
 
 
 class Extractions:
-    """Results come in the order of submission, so that a load's order does not depend on timing."""
+    """A load's extractions in progress.
+
+    Results come in the order of submission, so that a load's order does not depend on timing.
+    """
 
     def __init__(self, store: Store, settings: Settings, waiting: Callable[[], None], workers: Workers | None) -> None:
         self._store = store
@@ -43,7 +46,7 @@ class Extractions:
         self._pending.append(self._threads.submit(self._extract, part, stamp, details))
 
     def finished(self, *, all: bool) -> Iterator[Draft | Left]:
-        """Without `all`, waits only for as many as keeps the queue short."""
+        """Yields the results in order. Without `all`, waits only for as many as keeps the queue short."""
         while len(self._pending) > (0 if all else 8 * self._width):
             while not wait([self._pending[0]], _POLL_SECONDS).done:
                 self._waiting()
@@ -128,7 +131,10 @@ class Extractions:
 
 
 def _left(part: Formatted, skip: Skip) -> Left:
-    """Most pictures are logos and screenshots, so one that is not read is no gap. A TIFF is taken for a scan."""
+    """Records a part as left out.
+
+    Most pictures are logos and screenshots, so one that is not read is no gap. A TIFF is taken for a scan.
+    """
     if part.format == "picture" or skip.reason == TEXTLESS:
         skip = Skip("binary", PICTURE + skip.reason.removeprefix(PICTURE))
     return Left(part.source, skip)

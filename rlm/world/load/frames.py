@@ -66,7 +66,7 @@ def frame_rows(frame: Any, *, with_index: bool) -> Iterator[dict[str, Any]]:
 
 
 def _column_name(name: object) -> str:
-    """A column under a header of several rows is named by a tuple."""
+    """A column's name as text. A column under a header of several rows is named by a tuple."""
     return " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
 
 
@@ -82,5 +82,8 @@ def json_lines(values: Iterable[Any]) -> Iterator[str]:
 
 
 def _plain(value: Any) -> Any:
-    """numpy's numbers and arrays stay numbers and lists. As text, a long array would lose its middle."""
+    """Converts a value that JSON cannot hold.
+
+    numpy's numbers and arrays stay numbers and lists. As text, a long array would lose its middle.
+    """
     return value.tolist() if hasattr(value, "tolist") else str(value)

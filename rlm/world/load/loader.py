@@ -272,7 +272,10 @@ class Loader:
         return True
 
     def _settle_archive(self, source: str, members: list[str]) -> None:
-        """An archive that could not be read in full is remembered with no stamp, and so is tried again."""
+        """Remembers an archive's members, and retires those that are gone.
+
+        An archive that could not be read in full is remembered with no stamp, and so is tried again.
+        """
         held = [member for member in members if self._loaded.get(member)]
         skipped = [self._skipped[member].model_dump() for member in members if member in self._skipped]
         if source in self._ended:
@@ -367,7 +370,10 @@ class Loader:
 
 
 def _file_reader(read: Callable[[int], bytes], expected: int) -> Callable[[int], bytes]:
-    """Asks for no more than the file is thought to hold, since a large buffer costs more than a small file."""
+    """Wraps a file's `read`.
+
+    Asks for no more than the file is thought to hold, since a large buffer costs more than a small file.
+    """
     ended = False
 
     def reading(size: int) -> bytes:

@@ -38,7 +38,7 @@ class SourceRequest:
 
     @property
     def repeatable(self) -> bool:
-        """Inline text with no name is a new document each time."""
+        """Whether loading it again adds nothing. Inline text with no name is a new document each time."""
         return self.type != "inline" or bool(self.name)
 
 
@@ -89,7 +89,11 @@ def _load(loader: Loader, session: Scope, request: SourceRequest, rule: Callable
 
 
 def _matches_within(finder: Finder, pattern: str, roots: Roots) -> Iterator[Found]:
-    """The same whether or not anything matches behind a link that leads out, or names there could be spelled out."""
+    """Yields a pattern's matches within the roots.
+
+    The error is the same whether or not anything matches behind a link that leads out, or names there could be spelled
+    out.
+    """
     matched = False
     with suppress(NotFoundError):
         for found in finder.find(located := locate(pattern, roots.project)):

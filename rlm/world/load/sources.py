@@ -63,13 +63,16 @@ def _table(frame: Frame, name: str) -> Text:
 
 
 def fingerprint(located: Sequence[str | Text], filters: Filters) -> str:
-    """The same for the same paths, whatever their files hold now."""
+    """A hash of the sources and filters. It is the same for the same paths, whatever their files hold now."""
     names = sorted({f"text:{source.name}" if isinstance(source, Text) else source for source in located})
     return hashlib.sha256(ascii((names, [*filters.include], [*filters.exclude], filters.ignore)).encode()).hexdigest()
 
 
 def table_doubts(store: Store, documents: Sequence[Document]) -> list[str]:
-    """Looks at a limited number of tables, since a load may have thousands and each must be opened."""
+    """Warnings about how tables were read.
+
+    Looks at a limited number of tables, since a load may have thousands and each must be opened.
+    """
     tables = (each for each in documents if _MAY_BE_TABLE.search(each.source) or '"format"' in each.details_json)
     found = [
         f"{each.source}: {doubt}"
