@@ -21,7 +21,10 @@ def bundled(folder: str) -> str:
 
 
 def make_private(folder: str) -> None:
-    """Unlike os.makedirs, gives the mode to the parents that it creates too."""
+    """Creates a folder that only its owner can use.
+
+    Unlike os.makedirs, gives the mode to the parents that it creates too.
+    """
     if not os.path.isdir(folder):
         parent = os.path.dirname(folder)
         if parent and parent != folder:

@@ -150,7 +150,10 @@ class Settings(Section):
 
     @property
     def store_dir(self) -> Path:
-        """A relative `data_dir` counts from the home, so that every working directory sees one store."""
+        """The store's folder.
+
+        A relative `data_dir` counts from the home, so that every working directory sees one store.
+        """
         return self.home / (self.data_dir or "") / "world"
 
 

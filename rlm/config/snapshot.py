@@ -34,7 +34,7 @@ def hook_settings(home: str) -> "dict[str, Any]":
 
 
 def _values(hooks: "dict[str, Any]", store: str, response_chars: int, peek_chars: int | None) -> "dict[str, Any]":
-    """Where the user has set no cap on a peek, the host's is filled in later."""
+    """Builds the settings that hooks read. Where the user has set no cap on a peek, the host's is filled in later."""
     session = {
         "max_tool_calls": None,
         "max_chars_per_response": response_chars,

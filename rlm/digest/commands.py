@@ -48,7 +48,10 @@ def asks_to_read(command: str) -> bool:
 
 
 def _prints_a_file(words: list[str]) -> bool:
-    """All of a log does not count: that is what a program printed, with no choice of lines."""
+    """Whether the command prints a file.
+
+    All of a log does not count: that is what a program printed, with no choice of lines.
+    """
     if len(words) == 2 and words[0] in ("cat", "type", "get-content", "gc") and re.search(_LOG_NAME, words[1]):
         return False
     return words[0] in _PRINTERS and not any(word.startswith((">", "<<", "-i")) for word in words)

@@ -49,7 +49,7 @@ class Diagnostic:
 
 
 def find(lines: list[Line]) -> list[Diagnostic]:
-    """Among the lines that have no rank yet."""
+    """Finds the diagnostics among the lines that have no rank yet."""
     found: list[Diagnostic] = []
     current: Diagnostic | None = None
     lead_in: list[Line] = []
@@ -101,7 +101,10 @@ def _continues(current: Diagnostic, line: Line) -> bool:
 
 
 def rank(found: list[Diagnostic]) -> None:
-    """One of each kind is needed, as are those of a rare code. Other messages are shown if there is room."""
+    """Ranks the diagnostics' lines.
+
+    One of each kind is needed, as are those of a rare code. Other messages are shown if there is room.
+    """
     counts = Counter(one.code for one in found)
     messages: set[str] = set()
     kinds: set[tuple[str, str]] = set()

@@ -30,7 +30,7 @@ class Line:
 
 
 def rank_all(lines: Iterable[Line], need: int, order: int) -> None:
-    """Lines of one rank are shown together or not at all."""
+    """Gives all the lines the same rank. Lines of one rank are shown together or not at all."""
     for line in lines:
         line.rank = need, order
 
@@ -61,7 +61,10 @@ def _masked(text: str, width: int) -> str:
 
 
 def _with_gaps(picked: list[Line], texts: dict[int, str]) -> list[str]:
-    """A few routine lines go unmarked, as a mark would take more room than they did."""
+    """The picked lines' text, with a mark for each gap.
+
+    A few routine lines go unmarked, as a mark would take more room than they did.
+    """
     rows = []
     indexes = {line.index for line in picked}
     index, number = -1, 0

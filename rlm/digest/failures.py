@@ -71,7 +71,10 @@ def _is_source(text: str) -> bool:
 
 
 def _failures(lines: list[Line]) -> Iterator[list[Line]]:
-    """Each runs until the next, a tally, a heading, or a line that something else has claimed."""
+    """Yields the lines of each failure.
+
+    Each runs until the next, a tally, a heading, or a line that something else has claimed.
+    """
     failure: list[Line] = []
     for line in lines:
         free = line.rank is None
@@ -88,7 +91,10 @@ def _failures(lines: list[Line]) -> Iterator[list[Line]]:
 
 
 class _Ranking:
-    """The first failure is shown whole. A later one keeps its evidence, and any line that no earlier one had."""
+    """Ranks the lines of a run's failures.
+
+    The first failure is shown whole. A later one keeps its evidence, and any line that no earlier one had.
+    """
 
     def __init__(self) -> None:
         self.count = 0
@@ -144,7 +150,10 @@ class _Ranking:
         return True
 
     def _promote(self, opening: Line, own: list[Line], evidence: list[Line]) -> None:
-        """However long one failure is, it must leave room for the next."""
+        """Ranks a failure's opening and its first and last evidence ahead of the rest.
+
+        However long one failure is, it must leave room for the next.
+        """
         half = _LEADING_LINES // 2
         rank_all(evidence[_LEADING_LINES:-half], OTHER, opening.index)
         leading = [opening, *evidence[:_LEADING_LINES], *evidence[-half:]]
@@ -154,7 +163,7 @@ class _Ranking:
 
 
 def _evidence(lines: list[Line]) -> list[Line]:
-    """Those with a value, a place or an error, and what follows one that ends in a colon."""
+    """The lines with a value, a place or an error, and what follows one that ends in a colon."""
     found = []
     announced = False
     for line in lines:
@@ -166,7 +175,7 @@ def _evidence(lines: list[Line]) -> list[Line]:
 
 
 def _form(lines: list[Line]) -> str:
-    """What they say, without their numbers and quoted values."""
+    """The lines' text, without numbers and quoted values."""
     return re.sub(r"""\b\w*\d\w*|(?<!\w)'[^'\n]*'|"[^"\n]*"(?!:)""", "", "\n".join(line.text for line in lines))
 
 
@@ -175,7 +184,10 @@ def _without_numbers(lines: list[Line]) -> str:
 
 
 def _source_lines(own: list[Line]) -> set[Line]:
-    """pytest lists each function's source, indented, above the lines that it marks and what the test printed."""
+    """The lines of a failure that quote source code.
+
+    pytest lists each function's source, indented, above the lines that it marks and what the test printed.
+    """
     found = {line for line in own if _is_source(line.text)}
     if any(line.text.startswith("E ") for line in own):
         listing = takewhile(lambda line: not (line.text.startswith("---") and " Captured " in line.text), own)
@@ -184,7 +196,10 @@ def _source_lines(own: list[Line]) -> set[Line]:
 
 
 def _library_frames(body: list[Line]) -> Iterator[Line]:
-    """With the source line that Python prints under each. The innermost Python frame stays: it is what raised."""
+    """Yields the stack frames in libraries, with the source line that Python prints under each.
+
+    The innermost Python frame stays: it is what raised.
+    """
     innermost = next((line for line in reversed(body) if line.text.startswith('  File "')), None)
     within = False
     for line in body:

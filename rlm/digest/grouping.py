@@ -40,7 +40,10 @@ class Grouping:
         self._full = False
 
     def add(self, lines: list[str], numbers: Sequence[int]) -> None:
-        """The lines are clean. Dropping digits finds most repeats in bulk, and leaves few lines for the regex."""
+        """Counts each line under its pattern.
+
+        The lines are clean. Dropping digits finds most repeats in bulk, and leaves few lines for the regex.
+        """
         text = with_outcomes_marked("\n".join(lines))
         keys = text.encode().translate(None, b"0123456789").split(b"\n")
         counts = Counter(keys)
@@ -57,7 +60,7 @@ class Grouping:
                 self._add_new(pattern, count, lines[place], numbers[place])
 
     def groups(self) -> list[Group]:
-        """Commonest first."""
+        """The groups, commonest first."""
         self._merge()
         return sorted(self._groups.values(), key=lambda group: (-group.count, group.line))
 

@@ -120,7 +120,10 @@ def _is_stamped_log(sample: _Sample) -> bool:
 
 
 def _is_test_run(sample: _Sample) -> bool:
-    """Source and documentation quote test output, so it has to open the text or be what the command prints."""
+    """Whether the text is a test run's output.
+
+    Source and documentation quote test output, so it has to open the text or be what the command prints.
+    """
     tested = re.search(_TEST_LINES, sample.text)
     if not tested or "\n```" in sample.text[:4000]:
         return False
@@ -139,7 +142,10 @@ def _is_build(sample: _Sample) -> bool:
 
 
 def _is_grep(sample: _Sample) -> bool:
-    """A log's lines may open with the place in the source that wrote them, but then the same few places recur."""
+    """Whether the text is grep's output.
+
+    A log's lines may open with the place in the source that wrote them, but then the same few places recur.
+    """
     if re.search(_SEARCHERS, sample.command) and _share(_PATH + r"(?::|-\d+-)|--$", sample.lines) > 0.8:
         return True
     places = [found[0] for found in map(re.compile(_PATH + r"(?::\d+:|-\d+-)|--$").match, sample.lines) if found]
@@ -154,7 +160,7 @@ def _is_listing(sample: _Sample) -> bool:
 
 
 def _is_table(sample: _Sample) -> bool:
-    """With a heading: where the first line is like the rest, they may be a log's fields."""
+    """Whether the text is a table with a heading: where the first line is like the rest, they may be a log's fields."""
     first, lines = sample.first, sample.lines
     if len(lines) < 5 or first.lstrip().startswith(("#", "/", "<", "|", "{", "(", "[", "'")):
         return False
@@ -179,7 +185,7 @@ def _is_delimited(first: str, lines: list[str], mark: str) -> bool:
 
 
 def _is_log(sample: _Sample) -> bool:
-    """In any format: most lines hold a time, or say what others say with other numbers."""
+    """Whether the text is a log, in any format: most lines hold a time, or say what others say with other numbers."""
     if sample.named_log or (sample.logged > 0.2 and sample.code < 0.2):
         return True
     return _share(rf".{{0,80}}?{_CLOCK}(?!.* \d+\) )", sample.lines) > 0.6 or _repeats(sample)
@@ -207,7 +213,7 @@ def _is_markdown(sample: _Sample) -> bool:
 
 
 def _is_code(sample: _Sample) -> bool:
-    """Or its blame."""
+    """Whether the text is source code, or its blame."""
     return sample.code > 0.25 or _share(r"\^?[0-9a-f]{7,} .*\(.* \d+\) ", sample.lines) > 0.8
 
 

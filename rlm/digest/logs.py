@@ -55,7 +55,7 @@ def digest(source: Source, kind: str, budget: int, evidence_bytes: int) -> str:
 
 
 def _new_run() -> "Run":
-    """Imported late, as a plain log should not pay for compiling its patterns."""
+    """Creates a `Run`. Imported late, as a plain log should not pay for compiling its patterns."""
     from rlm.digest.runs import Run
 
     return Run()

@@ -71,13 +71,16 @@ def mask(text: str) -> str:
 
 
 def _names_a_secret(lowered: str) -> bool:
-    """Logs often speak of a plain key, for which the long pattern need not be compiled."""
+    """Whether the text holds a word that may name a secret.
+
+    Logs often speak of a plain key, for which the long pattern need not be compiled.
+    """
     named = [name for name in _NAMES if name in lowered]
     return bool(named) and (named != ["key"] or any(kind in lowered for kind in _KEY_KINDS))
 
 
 def mask_key_blocks(text: str) -> str:
-    """The one shape that spans lines, and so has to go before lines are picked out."""
+    """Masks private key blocks: the one shape that spans lines, and so has to go before lines are picked out."""
     if "PRIVATE KEY" not in text:
         return text
     return re.sub(_KEY_BLOCK, _key_block, text)
@@ -94,7 +97,7 @@ def _key_block(match: re.Match[str]) -> str:
 
 
 def mask_field(name: str, value: str) -> str:
-    """A value whose name lies apart from it, as in JSON or a table."""
+    """Masks a value whose name lies apart from it, as in JSON or a table."""
     if any(word in name.lower() for word in (*_NAMES, "authorization")):
         pair = f'{name[-40:]}="{value[:150]}"'
         if value and MASK in mask(pair) and MASK not in mask(value[:150]):

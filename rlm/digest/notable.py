@@ -73,7 +73,7 @@ def ranked(groups: list[Group]) -> list[Group]:
 
 
 def _varied(scored: list[tuple[float, Group, set[str]]]) -> list[Group]:
-    """Puts back a group that says much the same as one before it."""
+    """Orders the groups by score, and moves down one that says much the same as one before it."""
     adjusted = []
     for at, (score, group, said) in enumerate(scored):
         echoes = sum(len(said & other) > 0.7 * len(said | other) for _, _, other in scored[:at])

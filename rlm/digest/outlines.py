@@ -62,7 +62,7 @@ def digest(source: Source, kind: str, budget: int) -> str:
 
 
 def _headings(source: Source, shape: str, opening: list[tuple[int, str]]) -> Iterator[_Heading]:
-    """Also fills `opening` with the first lines."""
+    """Yields the text's headings. Also fills `opening` with the first lines."""
     fenced = False
     for first, lines in source.blocks():
         if not opening:

@@ -54,7 +54,10 @@ def counted(count: int, noun: str) -> str:
 
 
 class Page:
-    """Opens with the kind, the size and any rare severe lines. Whatever is added must already be masked."""
+    """A digest being written within a budget of bytes.
+
+    Opens with the kind, the size and any rare severe lines. Whatever is added must already be masked.
+    """
 
     def __init__(self, kind: str, source: Source, budget: int, detail: str = "") -> None:
         amount, unit = (source.bytes / 1e6, "MB") if source.bytes >= 1e6 else (source.bytes / 1e3, "KB")

@@ -34,13 +34,16 @@ def drop_logged_repeats(lines: list[Line]) -> int:
 
 
 def put_repeats_last(lines: list[Line]) -> None:
-    """Outside a log, lines that differ only in their numbers are likely to be results, so they stay if they fit."""
+    """Ranks repeated lines low, but for the first and last of each group.
+
+    Outside a log, lines that differ only in their numbers are likely to be results, so they stay if they fit.
+    """
     for _, group in _common(lines):
         rank_all(group[1:-1], REPEATED, len(group))
 
 
 def rarest_first(lines: list[Line]) -> list[Line]:
-    """By how many begin with the same word, as the lines that one tool prints for each failing test do."""
+    """Sorts lines by how many begin with the same word, as the lines that one tool prints for each failing test do."""
     openings = Counter(_opening(line) for line in lines)
     return sorted(lines, key=lambda line: openings[_opening(line)])
 
@@ -57,14 +60,17 @@ def _common(lines: list[Line]) -> list[tuple[str, list[Line]]]:
 
 
 def _trend(group: list[Line]) -> list[Line]:
-    """Lines with a decimal among their values may be measurements, so some are kept from all along the way."""
+    """An evenly spaced sample of the group, or nothing.
+
+    Lines with a decimal among their values may be measurements, so some are kept from all along the way.
+    """
     return (
         group[:: len(group) // _TREND_LINES + 1] if re.search(r"[A-Za-z][ =:]+\d+\.\d+(?![.\d])", group[0].text) else []
     )
 
 
 def _unusual(group: list[Line]) -> Iterator[Line]:
-    """Those with a number far above the rest, such as a latency, or with a rare one where few occur, such as a code."""
+    """The lines with a number far above the rest, such as a latency, or a rare one where few occur, such as a code."""
     if len(group) > _MOST_COMPARED:
         return
     rows = [_NUMBER.findall(line.text) for line in group]

@@ -22,7 +22,7 @@ _TROUBLE = re.compile(r"(?i)\b(?:fail(?:ed|ure)?|error|fatal|panic|undefined ref
 
 
 class Run:
-    """Give it the lines with `add`, and then call `rank` once."""
+    """Ranks and writes the lines of a command's output. Give it the lines with `add`, and then call `rank` once."""
 
     def __init__(self) -> None:
         self.failed = False
@@ -94,7 +94,10 @@ class Run:
         self._rank_the_rest()
 
     def _rank_the_rest(self) -> None:
-        """Where they cannot all be shown, the later ones come first, as a run ends with its summary."""
+        """Ranks the lines that have no rank yet.
+
+        Where they cannot all be shown, the later ones come first, as a run ends with its summary.
+        """
         rest = [line for line in self._lines if line.rank is None and line.text]
         last = rest[-_LAST_LINES:]
         put_repeats_last(rest)

@@ -25,7 +25,10 @@ def clean(text: str) -> str:
 
 
 class Source:
-    """One pass over the pieces. The counts and the tail are final once `blocks` is exhausted."""
+    """Reads a text as blocks of lines, in one pass over its pieces.
+
+    The counts and the tail are final once `blocks` is exhausted.
+    """
 
     def __init__(self, pieces: Iterable[str], *, masked: bool = True) -> None:
         self.bytes = self.lines = 0
@@ -57,7 +60,10 @@ class Source:
             yield self._block(held.removesuffix("\n"))
 
     def _even_pieces(self) -> Iterator[str]:
-        """Blocks fall in the same places however the text was cut, so the digest does not depend on that."""
+        """Yields the text in pieces of a fixed size.
+
+        Blocks fall in the same places however the text was cut, so the digest does not depend on that.
+        """
         parts: list[str] = []
         room = _BLOCK_CHARS
         for piece in self._pieces:

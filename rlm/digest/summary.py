@@ -7,7 +7,9 @@ from rlm.digest.source import Source
 
 
 def summarize(pieces: Iterable[str], kind: str, budget: int, evidence_bytes: int = 0) -> str:
-    """At most `budget` bytes of UTF-8, masked and free of control characters but tabs. The pieces may be cut anywhere.
+    """Summarizes a text in at most `budget` bytes of UTF-8, masked and free of control characters but tabs.
+
+    The pieces may be cut anywhere.
 
     A test run or a build may take up to `evidence_bytes`, if that is more and its failures or its summary need it.
     """

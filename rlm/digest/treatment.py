@@ -9,7 +9,10 @@ _RUNNING = ("log", "test", "build")
 
 
 def treatment(kind: str, size: int, shown: int, settings: Mapping[str, Any]) -> Treatment:
-    """`shown` is how many of its bytes the reader would get without rlm."""
+    """Chooses whether to pass, trim or summarize an output.
+
+    `shown` is how many of its bytes the reader would get without rlm.
+    """
     least, most = 1024 * settings["repetitive_kb"], 1024 * settings["other_kb"]
     if size < (least if kind in _RUNNING else min(least, most)):
         return "pass"

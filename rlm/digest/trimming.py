@@ -12,7 +12,10 @@ _NUMBERED = r"(?m)^((?:[A-Za-z]:)?[^:\n]+):\d+:"
 
 
 def trim(text: str, kind: str, command: str, evidence_bytes: int) -> str | None:
-    """None if it is best left as it is. `evidence_bytes` limits only the context that failures are shown with."""
+    """The output without its routine lines.
+
+    None if it is best left as it is. `evidence_bytes` limits only the context that failures are shown with.
+    """
     if kind == "grep":
         return _files_named_once(text)
     is_json_log = kind == "json" and re.match(r'\{.*"(?:level|severity)" ?:.*\}\r?\n\{', text)

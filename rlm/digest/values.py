@@ -10,7 +10,7 @@ _FEW = 8
 
 
 def describe(name: str, values: Sequence[object], width: int) -> str:
-    """The values are strings, numbers or booleans, all of one type."""
+    """Summarizes a column's values in a few words. The values are strings, numbers or booleans, all of one type."""
 
     def shown(value: object, room: int) -> str:
         if isinstance(value, str):

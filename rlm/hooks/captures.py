@@ -35,7 +35,7 @@ def label(tool: str, subject: str) -> str:
 
 
 def lineage(tool: str, subject: str, folder: str) -> str:
-    """The same for a rerun. A hash, since a command can hold a credential."""
+    """The key that a capture shares with its reruns. A hash, since a command can hold a credential."""
     import hashlib
 
     return "capture:" + hashlib.sha256(f"{tool}\0{subject}\0{folder}".encode("utf-8", "replace")).hexdigest()[:32]

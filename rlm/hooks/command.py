@@ -32,7 +32,10 @@ class Captured(NamedTuple):
 
 
 def capture(store: Store, session_id: str, running: Running, held: Held, state: HookState | None) -> Captured:
-    """`held` has the output of `running`. `state` is that of the conversation in which it runs, if any."""
+    """Stores a command's output, and returns the document and the text to print.
+
+    `held` has the output of `running`. `state` is that of the conversation in which it runs, if any.
+    """
     line = running.line
     with jobs.working(store, session_id, "capture"):
         documents.require_open(store, session_id)
@@ -74,6 +77,6 @@ def _printed(store: Store, stored: StoredText, line: str, status: str, shown: in
 
 
 def _last_line(stored: StoredText) -> str:
-    """From its start, as a credential that is cut would not be masked."""
+    """The last line, read from its start, as a credential that is cut would not be masked."""
     start = stored.line_start(stored.document.lines)
     return stored.read(start, start + _LINE_CHARS).strip()

@@ -13,7 +13,7 @@ CODE_PAGE = "oem" if sys.platform == "win32" else None
 
 
 def as_utf8(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Blocks that can be staged. Line ends stay as they are."""
+    """Converts a command's output to blocks of UTF-8 that can be staged. Line ends stay as they are."""
     blocks = iter(blocks)
     head = next(blocks, b"")
     blocks = itertools.chain([head], blocks)
@@ -24,7 +24,7 @@ def as_utf8(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _either(blocks: Iterator[bytes], code_page: str) -> Iterator[bytes]:
-    """The first bytes beyond ASCII decide between UTF-8 and the code page."""
+    """Yields the blocks as UTF-8. The first bytes beyond ASCII decide between UTF-8 and the code page."""
     for block in blocks:
         if block.isascii():
             yield block

@@ -33,7 +33,7 @@ class Conversation:
         return sessions.ensure(self.store, self.event.session, named=False, config=config).id
 
     def is_first_report(self) -> bool:
-        """With two installs, each reports the same call."""
+        """Whether this is the first report of the call. With two installs, each reports the same call."""
         event = self.event
         return not event.call_id or self.state.once_in(2, "call", event.call_id, event.subject, str(len(event.text)))
 

@@ -15,7 +15,7 @@ _SHOWN = 20
 
 
 def record(home: str, host: str, event: str, error: Exception) -> str:
-    """Returns the fault in words."""
+    """Appends a fault to the log, and returns it in words."""
     message = mask(f"{type(error).__name__}: {error}")[:500]
     entry = {"time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), "host": host, "event": event, "error": message}
     path = os.path.join(home, _FILE)
@@ -30,7 +30,7 @@ def record(home: str, host: str, event: str, error: Exception) -> str:
 
 
 def recent(home: str) -> list[dict[str, Any]]:
-    """Oldest first."""
+    """The latest faults, oldest first."""
     entries = []
     with suppress(OSError), open(os.path.join(home, _FILE), "rb") as file:
         for line in file.readlines()[-_SHOWN:]:

@@ -12,7 +12,7 @@ _BLOCK = 2**20
 
 
 class Held:
-    """The output lies, in this order, in a scratch file, in memory, and in the pipe."""
+    """Buffers a command's output. The output lies, in this order, in a scratch file, in memory, and in the pipe."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._unread = blocks
@@ -21,7 +21,10 @@ class Held:
         self.begun = False
 
     def read_all(self, store: Store) -> None:
-        """Raises StoreError, and loses nothing, if the disk fills."""
+        """Reads the rest of the output into memory or the scratch file.
+
+        Raises StoreError, and loses nothing, if the disk fills.
+        """
         size = 0
         self.begun = True
         for block in self._unread:

@@ -40,7 +40,10 @@ def save(conversation: Conversation) -> Decision:
 
 
 def start(conversation: Conversation) -> Decision:
-    """A new conversation is told nothing: a digest explains itself, and one that never sees any should pay nothing."""
+    """Handles a conversation's start, and gives a resumed one its saved state.
+
+    A new conversation is told nothing: a digest explains itself, and one that never sees any should pay nothing.
+    """
     sessions.touch(conversation.store, conversation.session_id)
     note = _note(_state(conversation), conversation.event.dialect.prefix) if conversation.event.resumed else ""
     decision = conversation.telling(note) if note else Decision()
@@ -50,7 +53,7 @@ def start(conversation: Conversation) -> Decision:
 
 
 def _state(conversation: Conversation) -> dict[str, list[str]]:
-    """Each list has first what matters most."""
+    """The lists to carry across compaction. Each list has first what matters most."""
     entries = conversation.state.entries()
 
     def latest(values: Iterable[str]) -> list[str]:

@@ -58,7 +58,7 @@ def _note_way_back(conversation: Conversation) -> None:
 
 
 def _plan(conversation: Conversation) -> _Plan | None:
-    """None if the output is to pass."""
+    """Decides how to digest the output. None if the output is to pass."""
     event = conversation.event
     kind, size = _kind_and_size(event)
     chosen = treatment(kind, size, event.shown, conversation.settings)
@@ -73,7 +73,10 @@ def _plan(conversation: Conversation) -> _Plan | None:
 
 
 def _reads_a_file_or_page(event: Event) -> bool:
-    """These are read for what they say, however much they repeat themselves."""
+    """Whether the call reads a file or a web page.
+
+    These are read for what they say, however much they repeat themselves.
+    """
     return event.tool in ("read", "fetch") or (event.tool == "mcp" and bool(event.path))
 
 
@@ -83,7 +86,10 @@ def _kinds_read_back(conversation: Conversation) -> list[str]:
 
 
 def _replacement(conversation: Conversation, plan: _Plan) -> str | None:
-    """None for a call that is repeated to get the output as it is."""
+    """Stores the output, and returns the digest that replaces it.
+
+    None for a call that is repeated to get the output as it is.
+    """
     event = conversation.event
     document, key = _keep(conversation), _lineage(event)
     if repeats.is_repeat(conversation, key, document.id, whole=plan.whole):
@@ -125,7 +131,10 @@ def _ranged_read(event: Event) -> str:
 
 
 def _last_line(event: Event) -> str:
-    """Empty if it is too long to have whole, as a credential that is cut would not be masked."""
+    """The output's last line.
+
+    Empty if it is too long to have whole, as a credential that is cut would not be masked.
+    """
     if not event.saved:
         return event.text.rstrip().rpartition("\n")[2][:_LAST_LINE_BYTES]
     if not os.path.isfile(event.saved):
@@ -182,7 +191,10 @@ def _refused_file(conversation: Conversation) -> Decision:
 
 
 def _is_plain_project_file(event: Event) -> bool:
-    """The host may refuse a file for its size before it asks whether the agent may read it at all."""
+    """Whether the file is inside the project, with no link on the way.
+
+    The host may refuse a file for its size before it asks whether the agent may read it at all.
+    """
     real, project = os.path.realpath(event.path), os.path.realpath(event.project)
     try:
         direct = os.path.normpath(os.path.join(project, os.path.relpath(event.path, event.project)))
@@ -198,7 +210,7 @@ def _blocks(event: Event) -> Iterator[bytes]:
 
 
 def _kind_and_size(event: Event) -> tuple[str, int]:
-    """The size is 0 for a file that is not to be read."""
+    """The output's kind and size. The size is 0 for a file that is not to be read."""
     if event.saved:
         status = os.stat(event.saved)
         if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
@@ -213,7 +225,7 @@ def _kind_and_size(event: Event) -> tuple[str, int]:
 
 
 def _kind_if_large(conversation: Conversation) -> str | None:
-    """For an output of which the host shows nothing."""
+    """The kind of an output of which the host shows nothing, or None if it is small enough to pass."""
     kind, size = _kind_and_size(conversation.event)
     return None if treatment(kind, size, 0, conversation.settings) == "pass" else kind
 
@@ -239,6 +251,9 @@ def _keep(conversation: Conversation) -> Document:
 
 
 def _supersede(conversation: Conversation) -> None:
-    """The rerun's output is small enough to pass, but the older one must still leave the search."""
+    """Retires the stored output of an earlier run of this call.
+
+    The rerun's output is small enough to pass, but the older one must still leave the search.
+    """
     documents.retire_lineage(conversation.store, conversation.session_id, _lineage(conversation.event))
     conversation.state.unmark("digested", conversation.event.path)

@@ -44,7 +44,7 @@ def decide(event: Event, home: str) -> Decision:
 
 
 def _conversation_of(parent: HookState) -> str:
-    """Empty if the parent is no child itself."""
+    """The conversation that the parent descends from. Empty if the parent is no child itself."""
     return next(entry["of"] for entry in parent.entries() if "of" in entry) if parent.is_marked("descends") else ""
 
 

@@ -23,14 +23,20 @@ def is_repeat(conversation: Conversation, key: str, doc_id: str, *, whole: bool)
 
 
 def note_reread(conversation: Conversation, key: str) -> None:
-    """For a call that passes anyway: a ranged read, or a command that turns rlm off."""
+    """Notes a follow-up to the last digest.
+
+    For a call that passes anyway: a ranged read, or a command that turns rlm off.
+    """
     digest, _ = _last_digest(conversation, key)
     if digest:
         _note(conversation, digest)
 
 
 def _last_digest(conversation: Conversation, key: str) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
-    """With the entries after it. With two installs, the other may already have noted this very call."""
+    """The entry of the last digest with this key, and the entries after it.
+
+    With two installs, the other may already have noted this very call.
+    """
     event = conversation.event
     entries = [
         entry for entry in conversation.state.entries() if not event.call_id or entry.get("call_id") != event.call_id

@@ -24,7 +24,10 @@ class NotRunnable(UsageError):
 
 
 class Running:
-    """Nothing starts until the first block of `output` is asked for. After the last, `exit_code` is known."""
+    """Streams the output of a command, or stdin.
+
+    Nothing starts until the first block of `output` is asked for. After the last, `exit_code` is known.
+    """
 
     def __init__(self, command: Sequence[str]) -> None:
         if not command and (sys.stdin is None or sys.stdin.isatty()):
@@ -70,7 +73,10 @@ class Running:
 
 
 def _catch_signals(forward: Callable[[int], None]) -> list[int]:
-    """Ctrl-C and a host's time-out end the output, and what came until then is still kept. The list gets each."""
+    """Catches and forwards SIGINT and SIGTERM, and returns the list of those received.
+
+    Ctrl-C and a host's time-out end the output, and what came until then is still kept. The list gets each.
+    """
     received: list[int] = []
 
     def catch(number: int, _: object) -> None:
@@ -83,7 +89,7 @@ def _catch_signals(forward: Callable[[int], None]) -> list[int]:
 
 
 def _read(pipe: IO[bytes], stopped: Callable[[], bool]) -> Iterator[bytes]:
-    """To the pipe's end, or until shortly after `stopped` first says so."""
+    """Yields blocks up to the pipe's end, or until shortly after `stopped` first says so."""
     try:
         descriptor = pipe.fileno()
         is_ready(descriptor, 0)

@@ -27,7 +27,7 @@ class Spill:
         self._file: IO[bytes] | None = None
 
     def parse(self, blocks: Iterable[bytes]) -> Any:
-        """A spilled string is left as its opening and a mark."""
+        """Parses the JSON payload, moving long strings to files. A spilled string is left as its opening and a mark."""
         text = ""
         for piece in codecs.iterdecode(blocks, "utf-8-sig", "replace"):
             text, at = text + piece, 0

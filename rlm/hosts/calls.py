@@ -19,7 +19,10 @@ _RANGES = ("offset", "limit", "pages", "start_line", "end_line", "view_range")
 
 
 def read_call(event: Event, name: str, arguments: "dict[str, Any]", tool: "Tool", own: tuple[str, ...]) -> None:
-    """`own` has the prefixes that the host gives to the tools of the server that was installed with these hooks."""
+    """Fills in the event from a tool call's name and arguments.
+
+    `own` has the prefixes that the host gives to the tools of the server that was installed with these hooks.
+    """
     event.tool, event.tool_name, event.arguments = tool, name, arguments
     path = next((arguments[key] for key in _PATHS if type(arguments.get(key)) is str), "")
     if tool == "mcp":
@@ -40,7 +43,10 @@ def size(text: str) -> int:
 
 
 def only_text(blocks: "Any") -> str | None:
-    """None if there is more than text, such as an image, which a replacement would lose."""
+    """The text of a result's content blocks.
+
+    None if there is more than text, such as an image, which a replacement would lose.
+    """
     if isinstance(blocks, str):
         return blocks
     if not isinstance(blocks, list) or not all(isinstance(block, dict) and "text" in block for block in blocks):

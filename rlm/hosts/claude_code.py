@@ -137,7 +137,10 @@ def write(name: str, payload: "dict[str, Any]", event: Event, decision: Decision
 
 
 def _replaced(event: Event, response: "Any", text: str) -> "Any":
-    """The host ignores a replacement that lacks the tool's own shape."""
+    """The tool's response, with this text as its output.
+
+    The host ignores a replacement that lacks the tool's own shape.
+    """
     lines = text.count("\n") + 1
     if event.tool == "mcp":
         if isinstance(response, str):

@@ -23,7 +23,7 @@ _EVENTS: "dict[str, tuple[str, Moment]]" = {
 def read_event(
     name: str, payload: "dict[str, Any]", tools: "dict[str, Tool]", own: tuple[str, ...] = ("mcp__rlm__",)
 ) -> Event | None:
-    """All but a tool's output, whose shape is each host's own."""
+    """Reads a payload into an event, except for a tool's output, whose shape is each host's own."""
     if name.lower() not in _EVENTS:
         return None
     event = Event(_EVENTS[name.lower()][1], payload["session_id"])
@@ -55,7 +55,10 @@ def reply(name: str, decision: Decision, specific: "dict[str, Any]") -> "dict[st
 
 
 def reply_by_stopping(name: str, payload: "dict[str, Any]", event: Event, decision: Decision) -> "dict[str, Any]":
-    """After a tool, a stop only puts its reason in place of the output: the turn goes on."""
+    """Builds a reply that replaces an output by stopping.
+
+    After a tool, a stop only puts its reason in place of the output: the turn goes on.
+    """
     if decision.output is not None:
         return {"continue": False, "stopReason": decision.output}
     return reply(name, decision, {})

@@ -48,7 +48,10 @@ def read(name: str, payload: "dict[str, Any]") -> Event | None:
 
 
 def _with_command_output(event: Event, payload: "dict[str, Any]") -> Event | None:
-    """The payload has no exit status, and a replacement removes it from the result. So without one, all passes."""
+    """Adds a command's output and exit status to the event, from the transcript.
+
+    The payload has no exit status, and a replacement removes it from the result. So without one, all passes.
+    """
     given, transcript = payload["tool_response"], payload.get("transcript_path")
     if not transcript:
         return None

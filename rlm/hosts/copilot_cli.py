@@ -61,7 +61,7 @@ def read(name: str, payload: "dict[str, Any]") -> Event | None:
 
 
 def _read_output(event: Event, result: "dict[str, Any]") -> bool:
-    """False if the output is to pass unchanged."""
+    """Reads the tool's output into the event. False if the output is to pass unchanged."""
     text = event.text = result["textResultForLlm"]
     event.shown = size(text)
     if result["resultType"] != "success" or result.get("binaryResultsForLlm"):

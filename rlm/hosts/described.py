@@ -53,7 +53,7 @@ class Adapter:
         return event if event.moment != "output" or self._read_output(event, payload) else None
 
     def _read_output(self, event: Event, payload: "dict[str, Any]") -> bool:
-        """False if the output is to pass unchanged."""
+        """Reads the tool's output into the event. False if the output is to pass unchanged."""
         name = event.tool_name = self._field(payload, "tool") or ""
         for known, kind in self._description["tools"].items():
             if name == known or (known.endswith("*") and name.startswith(known[:-1])):
@@ -93,7 +93,10 @@ class Adapter:
 
 
 def _routing(event: Event) -> str | None:
-    """These hosts show few digests or none, so the model is told of rlm. Once: in some, every prompt is a start."""
+    """The text that tells the model of rlm, or None if it has been told.
+
+    These hosts show few digests or none, so the model is told of rlm. Once: in some, every prompt is a start.
+    """
     from rlm.config.home import home_dir
     from rlm.config.snapshot import hook_settings
     from rlm.store.hook_state import HookState

@@ -19,7 +19,10 @@ def shell_command(python: str, module: str = "rlm") -> str:
 
 
 def windows_command(python: str, shell: str | None) -> str | None:
-    """None if the path needs quotes and the shell is not known, or cannot quote it."""
+    """The command that starts rlm in a Windows shell.
+
+    None if the path needs quotes and the shell is not known, or cannot quote it.
+    """
     rest = " ".join([*ISOLATED, "rlm"])
     if shell == "powershell":
         # PowerShell takes curly quotes for straight ones.
@@ -32,7 +35,7 @@ def windows_command(python: str, shell: str | None) -> str | None:
 
 
 def hook_mark(host: str) -> str:
-    """Every hook command for this host holds it."""
+    """The text that every hook command for this host holds."""
     return f" -m rlm hook {host} "
 
 

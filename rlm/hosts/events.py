@@ -66,7 +66,7 @@ class Event:
 
 
 class Decision:
-    """The default leaves everything as it is."""
+    """A hook's answer to an event. The default leaves everything as it is."""
 
     def __init__(
         self,

@@ -69,7 +69,7 @@ def read(name: str, payload: "dict[str, Any]") -> Event | None:
 
 
 def _read_output(event: Event, response: "dict[str, Any]") -> bool:
-    """False if the output is to pass unchanged."""
+    """Reads the tool's output into the event. False if the output is to pass unchanged."""
     text = only_text(response["llmContent"])
     if text is None or _INSTRUCTIONS in text:
         return False
@@ -87,7 +87,10 @@ def _read_output(event: Event, response: "dict[str, Any]") -> bool:
 
 
 def _read_command(event: Event, display: object) -> bool:
-    """False for a command that was ended, is still running, or has left others running."""
+    """Reads a command's output and exit status into the event.
+
+    False for a command that was ended, is still running, or has left others running.
+    """
     if not event.text.startswith("Output: "):
         return False
     text, _, last = event.text.removeprefix("Output: ").rpartition("\nProcess Group PGID: ")
@@ -119,7 +122,10 @@ def write(name: str, payload: "dict[str, Any]", event: Event, decision: Decision
 
 
 def _fenced(digest: str) -> str:
-    """A digest's first and last lines are rlm's own. The rest quotes the output."""
+    """Wraps a digest's quoted lines in the host's tags for untrusted text.
+
+    A digest's first and last lines are rlm's own. The rest quotes the output.
+    """
     opening, *quoted, closing = digest.split("\n")
     inside = (line.replace(_FENCE_END, "[/untrusted_context]") for line in quoted)
     return "\n".join([opening, f"{_FENCE}>", *inside, _FENCE_END, closing])

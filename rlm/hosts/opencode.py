@@ -49,7 +49,7 @@ def read(name: str, payload: "dict[str, Any]") -> Event | None:
 
 
 def _read_output(event: Event, output: "dict[str, Any]") -> bool:
-    """False if the output is to pass unchanged."""
+    """Reads the tool's output into the event. False if the output is to pass unchanged."""
     if event.tool == "mcp":
         event.text = "\n".join(block["text"] for block in output["content"] if block["type"] == "text")
         event.shown = min(size(event.text), _SHOWN_MCP_BYTES)

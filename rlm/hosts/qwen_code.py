@@ -53,7 +53,7 @@ def read(name: str, payload: "dict[str, Any]") -> Event | None:
 
 
 def _read_output(event: Event, response: "dict[str, Any]") -> bool:
-    """False if the output is to pass unchanged."""
+    """Reads the tool's output into the event. False if the output is to pass unchanged."""
     text, display = only_text(response["llmContent"]), response.get("returnDisplay")
     if text is None or not isinstance(display, str):
         return False
@@ -77,7 +77,7 @@ def _read_output(event: Event, response: "dict[str, Any]") -> bool:
 
 
 def _status(text: str) -> int | None:
-    """None for a command that was ended, or is still running."""
+    """The exit status in a command's output. None for a command that was ended, or is still running."""
     code, _, rest = text.rpartition("\nExit Code: ")[2].partition("\n")
     return int(code) if code.isdecimal() and rest.startswith("Signal: (none)\nProcess Group PGID: ") else None
 

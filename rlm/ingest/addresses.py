@@ -22,7 +22,7 @@ def may_connect(address: str, allowed: Allowed) -> bool:
 
 
 def _destination(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    """Some IPv6 addresses only carry an IPv4 one."""
+    """The address that a connection would really reach. Some IPv6 addresses only carry an IPv4 one."""
     if isinstance(address, IPv4Address):
         return address
     if address in _NAT64:

@@ -57,7 +57,10 @@ _FAULTS = (
 
 
 class Overgrown(Skip):
-    """Ends the reading of the whole archive, not only of the member in which it shows."""
+    """An archive exceeds a size limit.
+
+    Ends the reading of the whole archive, not only of the member in which it shows.
+    """
 
     def __init__(self, reason: str) -> None:
         super().__init__("too large", reason)
@@ -73,7 +76,7 @@ class Allowance:
         self._unpacked = self._members = 0
 
     def counting(self, read: Read) -> Read:
-        """For the file's own bytes."""
+        """Wraps `read` to count the file's own, packed bytes."""
 
         def counted(size: int) -> bytes:
             data = read(size)
@@ -138,7 +141,10 @@ def decompressed(kind: str, head: bytes, read: Read, allowance: Allowance) -> Re
 
 class _ZipSource(io.BufferedReader):
     def read(self, size: int | None = -1) -> bytes:
-        """zipfile reads the list of members in one piece, and nothing else that is nearly as long."""
+        """Reads bytes, and refuses a read that is too long.
+
+        zipfile reads the list of members in one piece, and nothing else that is nearly as long.
+        """
         if size and size > _MOST_ZIP_DIRECTORY_BYTES:
             raise Overgrown("its list of members is too long. Unpack it and load the folder")
         return super().read(size)
@@ -174,7 +180,10 @@ def zip_members(archive: zipfile.ZipFile, allowance: Allowance) -> Iterator[tupl
 class _StrictHeader(tarfile.TarInfo):
     @classmethod
     def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
-        """tarfile takes a cut or damaged header for the end of the archive."""
+        """Reads a member's header, and raises ReadError for a bad one.
+
+        tarfile takes a cut or damaged header for the end of the archive.
+        """
         try:
             return super().fromtarfile(archive)
         except tarfile.HeaderError as error:
@@ -184,7 +193,10 @@ class _StrictHeader(tarfile.TarInfo):
 
 
 class _TarSource(Rejoined):
-    """tarfile reads whatever a header says that its name or its attributes take."""
+    """A tar stream that limits the size of headers.
+
+    tarfile reads whatever a header says that its name or its attributes take.
+    """
 
     position = 0
     header_at: int | None = 0
@@ -238,7 +250,7 @@ def _explained(read: Read) -> Read:
 
 
 def _member_name(name: str) -> str:
-    """Only ever a label: nothing is written under it."""
+    """A member's name as a normalized relative path. Only ever a label: nothing is written under it."""
     # tarfile keeps bytes that are not UTF-8 as surrogates, and replacing those would make different names alike.
     name = name[:_MOST_NAME_CHARS].encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
     return posixpath.normpath("/" + name.replace("\\", "/").replace("\0", "")).lstrip("/")

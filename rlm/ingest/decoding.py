@@ -21,7 +21,7 @@ class Decoder:
     """Iterates over blocks of stored text. Afterwards, `details` says how they were decoded."""
 
     def __init__(self, read: Callable[[int], bytes], encoding: str | None = None, head: bytes | None = None) -> None:
-        """`head` is the first block, if that has been read already."""
+        """Prepares to decode a stream. `head` is the first block, if that has been read already."""
         self._head = head
         self._read = read
         self._encoding = encoding
@@ -30,7 +30,7 @@ class Decoder:
 
     @property
     def details(self) -> dict[str, object]:
-        """Empty for clean UTF-8."""
+        """How the text was decoded. Empty for clean UTF-8."""
         if self._encoding is None:
             return {}
         found = {"encoding": self._encoding, "replaced": self._replaced, "warnings": self.warnings}
@@ -113,7 +113,10 @@ class Decoder:
         yield self._counted(decoder.decode(b"", final=True))
 
     def _past_hole(self, block: bytes) -> bytes:
-        """A log that was truncated under its writer, as copytruncate does, begins with zeros up to its old length."""
+        """Skips the zeros at the start of a file.
+
+        A log that was truncated under its writer, as copytruncate does, begins with zeros up to its old length.
+        """
         while block and not block.strip(b"\0"):
             block = self._next()
         if not block:

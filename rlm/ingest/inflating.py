@@ -18,7 +18,10 @@ _BLOCK = 2**16
 
 
 class _Inflater:
-    """Given `another`, goes on to the streams that follow the first."""
+    """Decompresses a stream, a bounded piece at a time.
+
+    Given `another`, goes on to the streams that follow the first.
+    """
 
     def __init__(
         self,
@@ -46,7 +49,7 @@ class _Inflater:
         return b"".join(pieces)
 
     def _next_stream(self) -> bytes:
-        """Its first bytes. Zeros may pad the streams."""
+        """Moves on to the next stream, and returns its first bytes. Zeros may pad the streams."""
         packed = self._decoder.unused_data.lstrip(b"\0")
         while not packed and (more := self._read(_BLOCK)):
             packed = more.lstrip(b"\0")

@@ -22,7 +22,10 @@ class Limits(NamedTuple):
 
 
 class Guard:
-    """`parent` is the parent's process id on Windows, and elsewhere a pipe whose other end only the parent has."""
+    """Limits this process's resources, and ends it with its parent.
+
+    `parent` is the parent's process id on Windows, and elsewhere a pipe whose other end only the parent has.
+    """
 
     def __init__(self, parent: int) -> None:
         self._most_resident = float("inf")
@@ -57,7 +60,7 @@ class Guard:
                 self._most_resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss + limits.memory_bytes
 
     def _lower(self, kind: int, most: int | None) -> None:
-        """Never above the limit that the process was started with."""
+        """Sets a soft resource limit, never above the one that the process was started with."""
         if sys.platform != "win32":
             import resource
 

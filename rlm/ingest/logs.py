@@ -82,5 +82,5 @@ def _rotated(path: str) -> _Rotated | None:
 
 
 def may_be_log(path: str) -> bool:
-    """False for code and prose, whatever lines of a log they quote."""
+    """Whether a file of this name may be a log. False for code and prose, whatever lines of a log they quote."""
     return not _NOT_LOGS.search(path[-8:].lower())

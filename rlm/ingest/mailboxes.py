@@ -18,7 +18,10 @@ is_mbox = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,8}" + _START).match
 
 
 def messages(head: bytes, read: Callable[[int], bytes]) -> Iterator[tuple[str, Callable[[int], bytes] | Skip]]:
-    """Each is named for its place in the file, which stays the same as more arrive."""
+    """Yields each message's name, with its reader or the reason to skip it.
+
+    Each is named for its place in the file, which stays the same as more arrive.
+    """
     for number, message in enumerate(_split(head, read), 1):
         if message is None:
             yield f"{number}.eml", Skip("too large", f"a message of over {_MOST_BYTES >> 20} MB")

@@ -16,7 +16,7 @@ def slashed(path: str) -> str:
 
 
 def folded(text: str) -> str:
-    """Without the differences that the system overlooks: of case, and of how an accent is composed."""
+    """The text without the differences that the system overlooks: of case, and of how an accent is composed."""
     return unicodedata.normalize("NFC", text).lower() if CASELESS else text
 
 
@@ -50,7 +50,7 @@ def _spellings(folder: str, modified: int) -> dict[str, list[str]]:
 
 
 def is_link(path: str) -> bool:
-    """Also a junction, which Windows passes off as a folder."""
+    """Whether the path is a symbolic link or a junction, which Windows passes off as a folder."""
     if sys.platform == "win32":
         with suppress(OSError):
             if os.lstat(path).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:

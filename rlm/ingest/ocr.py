@@ -99,7 +99,7 @@ def _page(path: str, number: int, with_text: bool) -> Image.Image:
 
 
 def _is_plain_scan(picture: Any, page: Any) -> bool:
-    """Whether it is the page, dot for dot. Drawing it at another size would blur its digits."""
+    """Whether the picture is the page, dot for dot. Drawing it at another size would blur its digits."""
     matrix, (across, down), (left, bottom, right, top) = picture.get_matrix(), picture.get_px_size(), page.get_bbox()
     fills = picture.level == 0 and matrix.a > 0.9 * (right - left) and matrix.d > 0.9 * (top - bottom)
     is_stencil = picture.get_metadata().colorspace == raw.FPDF_COLORSPACE_UNKNOWN
@@ -107,7 +107,7 @@ def _is_plain_scan(picture: Any, page: Any) -> bool:
 
 
 def _inked(image: Image.Image) -> Image.Image:
-    """Without its empty margins, in which the detector overlooks a lone line."""
+    """The image without its empty margins, in which the detector overlooks a lone line."""
     left, top, right, bottom = image.convert("L").point(lambda shade: 255 if shade < 200 else 0).getbbox() or (
         0,
         0,
@@ -133,7 +133,7 @@ def _picture(path: str, frame: int) -> Image.Image:
 
 
 def _fitted(image: Image.Image) -> Image.Image:
-    """On white, and no larger than is needed. A long receipt keeps its width."""
+    """The image on white, and no larger than is needed. A long receipt keeps its width."""
     image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     image.thumbnail((_LONGEST_SIDE, 4 * _LONGEST_SIDE) if image.height > 2 * image.width else (_LONGEST_SIDE,) * 2)
     if image.mode == "RGBA":
@@ -142,7 +142,7 @@ def _fitted(image: Image.Image) -> Image.Image:
 
 
 def _upright_lines(image: Image.Image) -> list[_Line]:
-    """Those of the quarter turn at which the page reads best."""
+    """The lines of text at the quarter turn at which the page reads best."""
     lines = _lines(image)
     sideways = sum(line.height for line in lines) > sum(line.width for line in lines)
     if sideways:
@@ -155,7 +155,10 @@ def _upright_lines(image: Image.Image) -> list[_Line]:
 
 
 def _lines(image: Image.Image) -> list[_Line]:
-    """Step by step, since calling the engine would drop, unsaid, the lines in a script that it does not know."""
+    """Detects and reads an image's lines.
+
+    Goes step by step, since calling the engine would drop, unsaid, the lines in a script that it does not know.
+    """
     engine = _engine()
     dots = numpy.ascontiguousarray(numpy.asarray(image)[:, :, ::-1])
     try:

@@ -222,7 +222,7 @@ def _gitignore(folder: str) -> GitIgnoreSpec:
 
 
 def _is_pattern(line: str) -> bool:
-    """Git passes over a line that it cannot parse."""
+    """Whether a line is a valid gitignore pattern. Git passes over a line that it cannot parse."""
     try:
         _spec([line])
     except UsageError:

@@ -14,7 +14,7 @@ _PEEK_SECONDS = 0.01
 
 
 def open_pipe(path: str, flags: int) -> int:
-    """Does not wait for a writer."""
+    """Opens a pipe without waiting for a writer."""
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
 
 

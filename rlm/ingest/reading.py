@@ -42,7 +42,7 @@ class Stream(NamedTuple):
 
 
 class Plain(NamedTuple):
-    """Its blocks must be consumed before the next part is asked for."""
+    """A source of plain text. Its blocks must be consumed before the next part is asked for."""
 
     source: str
     blocks: Iterator[bytes]
@@ -75,7 +75,10 @@ class Reader:
         self._limits = most_bytes, ratio
 
     def parts(self, stream: Stream, allowance: "Allowance | None" = None, depth: int = 0) -> Iterator[Part]:
-        """Raises Skip for the stream as a whole, and yields Left for a member."""
+        """Yields the parts that a stream holds, unpacking any archive.
+
+        Raises Skip for the stream as a whole, and yields Left for a member.
+        """
         head = stream.read(HEAD_BYTES)
         if head.startswith(_PACKED_STARTS) or head[257:263] in (b"ustar\0", b"ustar ") or is_mbox(head):
             yield from self._unpack(stream, head, allowance, depth)

@@ -8,7 +8,10 @@ from rlm.ingest.names import as_listed
 
 
 class Roots:
-    """With no folders, `anywhere` decides between every path and none."""
+    """The folders that file sources must lie within.
+
+    With no folders, `anywhere` decides between every path and none.
+    """
 
     def __init__(self, folders: Sequence[str | os.PathLike[str]] = (), *, anywhere: bool = True) -> None:
         self.folders = [as_listed(os.path.realpath(os.path.expanduser(folder))) for folder in folders]

@@ -24,5 +24,8 @@ class Skip(Exception):
         return cls("unreadable", f"cannot be read: {error.strerror or error}")
 
     def as_gap(self) -> "Skip":
-        """Leaving out a source that the user named is a gap, whatever the cause."""
+        """This skip, as one that counts as a gap.
+
+        Leaving out a source that the user named is a gap, whatever the cause.
+        """
         return self if self.kind in GAPS else Skip("unreadable", self.reason)

@@ -165,7 +165,7 @@ class _Handler(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
 
 @contextmanager
 def fetch(url: str, settings: UrlSettings, allowed: Allowed, waiting: Callable[[], None]) -> Iterator[Download]:
-    """Raises Skip, as does reading."""
+    """Opens a download of the URL. Raises Skip, as does reading."""
     with ExitStack() as cleanup:
         download = Download(settings, allowed, cleanup, waiting)
         download.open(url)

@@ -62,7 +62,10 @@ class _Process(subprocess.Popen[bytes]):
 
 
 class Workers:
-    """Each thread that calls at the same time gets a process. One that is lost is replaced by the next call."""
+    """A pool of worker processes.
+
+    Each thread that calls at the same time gets a process. One that is lost is replaced by the next call.
+    """
 
     width: int | None = None
     """How many calls to make at once, where that is not this machine's number of cores."""
@@ -80,7 +83,10 @@ class Workers:
         self.close()
 
     def call(self, target: str, arguments: list[Any], seconds: float, limits: Limits = USUAL_LIMITS) -> Any:
-        """`target` is "module:function". Arguments and result are JSON; Skip and UsageError pass through."""
+        """Calls a function in a worker process, and returns its result.
+
+        `target` is "module:function". Arguments and result are JSON; Skip and UsageError pass through.
+        """
         process = self._take()
         assert process.stdin and process.stdout
         late = threading.Event()
@@ -109,7 +115,7 @@ class Workers:
         return value
 
     def close(self) -> None:
-        """Calls that are running end with WorkerLost."""
+        """Ends every worker. Calls that are running end with WorkerLost."""
         with self._lock:
             self._closed = True
             for process in list(self._all):

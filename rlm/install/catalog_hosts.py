@@ -129,7 +129,7 @@ def _settings_files(target: Target) -> list[Path]:
 
 
 def _roots(target: Target, given: Sequence[Path], old: Receipt) -> list[str]:
-    """Empty where the host itself names the open project."""
+    """The root folders to give the server. Empty where the host itself names the open project."""
     server = target.host.server
     for root in given:
         if not os.path.isdir(os.path.expanduser(root)):

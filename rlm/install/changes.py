@@ -17,7 +17,7 @@ from rlm.install.toml_settings import TomlSettings
 
 @dataclass(frozen=True)
 class Change:
-    """None stands for no file."""
+    """A file's contents before and after a change. None stands for no file."""
 
     path: Path
     before: bytes | None
@@ -42,7 +42,7 @@ def contents(path: Path) -> bytes | None:
 
 
 def parsed(path: Path, data: bytes | None, *, comments: bool = False) -> JsonSettings | TomlSettings:
-    """Raises ValueError."""
+    """Parses a JSON or TOML settings file. Raises ValueError."""
     try:
         text = (data or b"").decode()
     except UnicodeDecodeError:

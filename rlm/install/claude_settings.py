@@ -52,7 +52,7 @@ def project_scope(project: Path) -> Scope:
 
 
 def server_entry(python: str) -> dict[str, Any]:
-    """Claude Code starts a server in the project's folder."""
+    """The settings entry that starts rlm's server. Claude Code starts a server in the project's folder."""
     return {"type": "stdio", "command": python, "args": [*ISOLATED, "rlm", "serve", "--root", "."]}
 
 

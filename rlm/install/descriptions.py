@@ -24,7 +24,10 @@ class _Strict(BaseModel):
 
 
 class Part(_Strict):
-    """Of several paths, one that a variable gives is used, or else the first that exists, or else the first."""
+    """Where one part of an install goes, for the user and for a project.
+
+    Of several paths, one that a variable gives is used, or else the first that exists, or else the first.
+    """
 
     user: Paths = []
     project: Paths = []

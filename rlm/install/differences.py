@@ -15,7 +15,7 @@ _ASSIGNED = re.compile(r"^([\w-]+=).+", re.DOTALL)
 
 
 def is_same(old: Any, new: Any) -> bool:
-    """Unlike ==, true of NaN."""
+    """Whether two values are equal as JSON. Unlike ==, true of NaN."""
     return json.dumps(old, sort_keys=True, default=str) == json.dumps(new, sort_keys=True, default=str)
 
 
@@ -47,7 +47,10 @@ def _differing(old: Any, new: Any) -> tuple[Any, ...]:
 
 
 def _veiled(value: Any, private: bool = False) -> Any:
-    """rlm's own entry may have been given variables, also as the arguments of `env`."""
+    """The value with what may be secret hidden.
+
+    rlm's own entry may have been given variables, also as the arguments of `env`.
+    """
     if isinstance(value, dict):
         return {key: _veiled(item, private or bool(_PRIVATE.search(key))) for key, item in value.items()}
     if isinstance(value, list):

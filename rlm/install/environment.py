@@ -21,7 +21,10 @@ _KEPT_SECONDS = 14 * 86400
 
 
 class Environment:
-    """Named for the requirements and the base interpreter, so an upgrade that changes neither reuses it."""
+    """The plugin's virtual environment.
+
+    Named for the requirements and the base interpreter, so an upgrade that changes neither reuses it.
+    """
 
     def __init__(self, data: Path) -> None:
         self.data = data
@@ -34,7 +37,7 @@ class Environment:
         self._failed = data / "failed"
 
     def interpreter(self) -> str | None:
-        """One that is usable now. It is remembered for the hooks, which have no time to look."""
+        """An interpreter that is usable now, or None. It is remembered for the hooks, which have no time to look."""
         if chosen := os.environ.get("RLM_PYTHON"):
             if lacking := requirements.missing():
                 raise RLMError(
@@ -105,7 +108,7 @@ class Environment:
         return self.python
 
     def build(self) -> None:
-        """The caller holds the lock."""
+        """Builds the environment. The caller holds the lock."""
         shutil.rmtree(self.folder, ignore_errors=True)
         try:
             # Debian's venv module cannot add pip, so an outside pip fills the environment where there is one.

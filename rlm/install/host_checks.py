@@ -43,7 +43,7 @@ def check_hosts() -> Iterator[Check]:
 
 
 def _examine(target: Target) -> str | None:
-    """Gives a warning, or raises RLMError if the install cannot work."""
+    """Checks one install. Gives a warning, or raises RLMError if the install cannot work."""
     host, receipt = target.host, read_receipt(target.receipt)
     python, commands = "", list[str]()
     server_file, hooks_file = target.path(host.server), target.path(host.hooks)

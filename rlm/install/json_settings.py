@@ -33,7 +33,10 @@ class _Node:
 
 
 class JsonSettings:
-    """Raises ValueError unless the text is blank or one JSON object. `comments` allows trailing commas too."""
+    """An editable JSON settings file.
+
+    Raises ValueError unless the text is blank or one JSON object. `comments` allows trailing commas too.
+    """
 
     def __init__(self, text: str, *, comments: bool = False) -> None:
         self._gap = _SPACE_OR_COMMENTS if comments else _SPACE
@@ -54,7 +57,7 @@ class JsonSettings:
             raise ValueError("It holds no JSON object")
 
     def values(self) -> dict[str, Any]:
-        """A copy, to change and give to `rewritten`."""
+        """A copy of the values, to change and give to `rewritten`."""
         return dict(json.loads(json.dumps(self._root.value)))
 
     def rewritten(self, values: dict[str, Any]) -> str:

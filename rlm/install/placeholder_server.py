@@ -21,7 +21,7 @@ class PlaceholderServer:
         self._real: subprocess.Popen[bytes] | None = None
 
     def serve(self, successor: Callable[[], list[str]] | None = None) -> None:
-        """Until stdin closes. `successor` blocks until it can give the real server's command."""
+        """Answers requests until stdin closes. `successor` blocks until it can give the real server's command."""
         if successor:
             threading.Thread(target=self._hand_over, args=[successor], daemon=True).start()
         for line in sys.stdin.buffer:

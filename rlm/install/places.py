@@ -26,7 +26,10 @@ class Machine:
         return next(iter(self._resolved(choices, None)), None)
 
     def paths(self, host: Host, choices: Paths) -> list[PurePath]:
-        """A choice that begins with a variable is left out if that is not set, and is the only one if it is."""
+        """Resolves a host's choices of path on this machine.
+
+        A choice that begins with a variable is left out if that is not set, and is the only one if it is.
+        """
         return self._resolved(choices, self.folder(host))
 
     def _resolved(self, choices: Paths, folder: PurePath | None) -> list[PurePath]:

@@ -94,7 +94,10 @@ def check_text(*paths: str | Path) -> None:
 
 
 def variable_warnings(*paths: str) -> list[str]:
-    """Many hosts fill in variables throughout their settings, and have no way to quote one."""
+    """Warns of each path that a host may take to hold a variable.
+
+    Many hosts fill in variables throughout their settings, and have no way to quote one.
+    """
     return [
         f"The host may take {found[0]} in {path} for a variable. If rlm does not start, use a path without it."
         for path in paths
@@ -107,7 +110,10 @@ def lost_roots(old: Sequence[str], new: Sequence[str]) -> list[str]:
 
 
 def check_reachable(python: str) -> None:
-    """A host starts rlm with no help from the working directory or PYTHONPATH."""
+    """Raises unless this interpreter imports this copy of rlm.
+
+    A host starts rlm with no help from the working directory or PYTHONPATH.
+    """
     code = "import os, sys, rlm; sys.stdout.buffer.write(os.fsencode(rlm.__file__))"
     found = subprocess.run([python, "-E", "-P", "-c", code], capture_output=True)
     if os.path.realpath(os.fsdecode(found.stdout)) != os.path.realpath(rlm.__file__):

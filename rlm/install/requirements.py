@@ -25,7 +25,7 @@ _PLATFORM = re.compile(r"""sys_platform\s*([=!]=)\s*['"](\w+)['"]""")
 
 
 def declared() -> list[str]:
-    """Those that apply on this system, without extras."""
+    """rlm's requirements that apply on this system, without extras."""
     project = Path(__file__).parents[2] / "pyproject.toml"
     table = tomllib.loads(project.read_text("utf-8")).get("project", {}) if project.is_file() else {}
     lines = table["dependencies"] if table.get("name") == DISTRIBUTION else metadata.requires(DISTRIBUTION) or []

@@ -17,7 +17,7 @@ _OUTPUT = "".join(f"12:00:{number % 60:02} INFO request {number} served\n" for n
 
 
 class SmokeTest:
-    """Each method raises RLMError to say what went wrong."""
+    """Tries an install's commands against a scratch store. Each method raises RLMError to say what went wrong."""
 
     def __init__(self, scratch: Path, variables: dict[str, str]) -> None:
         self._home = scratch / "home"

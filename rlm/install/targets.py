@@ -34,7 +34,10 @@ class Target:
 
     @property
     def receipt(self) -> Path:
-        """Backups lie beside it. They may hold keys, so they stay out of the project."""
+        """The path of this install's receipt.
+
+        Backups lie beside it. They may hold keys, so they stay out of the project.
+        """
         folder = self.machine.folder(self.host)
         # A variable can give a host several sets of settings, each with an install of its own.
         moved = folder if folder != replace(self.machine, variables={}).folder(self.host) else None
@@ -57,11 +60,11 @@ class Target:
             return False
 
     def values(self, path: Path) -> dict[str, Any]:
-        """Raises ValueError."""
+        """The values in a settings file. Raises ValueError."""
         return parsed(path, contents(path), comments=self.host.comments).values()
 
     def entry_in(self, path: Path) -> object:
-        """Whatever server is named as rlm's is. Raises ValueError."""
+        """The entry in this file of whatever server is named as rlm's is. Raises ValueError."""
         keys = self.host.server.keys if self.host.server else []
         return entries.section(self.values(path), *keys).get(entries.SERVER)
 
@@ -89,7 +92,7 @@ class Target:
         return {key: value for key, value in entry.items() if key not in defaults}, defaults
 
     def hook_entries(self, python: str) -> dict[str, Any]:
-        """By event. Empty if the host's shell could not be given the interpreter's path."""
+        """rlm's hook entries, by event. Empty if the host's shell could not be given the interpreter's path."""
         hooks, windows = self.host.hooks, self.machine.system == "windows"
         if not hooks or not (start := self.command(python, hooks.windows_shell)):
             return {}
@@ -105,7 +108,7 @@ class Target:
         }
 
     def files(self, python: str) -> dict[Path, bytes]:
-        """Those that are wholly rlm's."""
+        """The contents of the files that are wholly rlm's, by path."""
         files = {}
         if skills := self.path(self.host.skill):
             source = Path(bundled("skills"))

@@ -16,7 +16,7 @@ _GONE_HEADER = re.compile(rf"(?m)^(?:\r?\n)?.*# {_GONE}\r?\n?")
 
 
 class TomlSettings:
-    """Raises ValueError unless the text is TOML."""
+    """An editable TOML settings file. Raises ValueError unless the text is TOML."""
 
     def __init__(self, text: str) -> None:
         self._text = text.removeprefix("\ufeff")
@@ -27,7 +27,7 @@ class TomlSettings:
             raise ValueError("It is nested too deeply") from None
 
     def values(self) -> dict[str, Any]:
-        """A copy, to change and give to `rewritten`."""
+        """A copy of the values, to change and give to `rewritten`."""
         return tomllib.loads(self._text)
 
     def rewritten(self, values: dict[str, Any]) -> str:
@@ -68,7 +68,7 @@ def _block(tables: dict[str, Any]) -> str:
 
 
 def _update(table: Any, old: dict[str, Any], new: dict[str, Any], by_header: bool) -> dict[str, Any]:
-    """Gives the tables that are still to be added."""
+    """Changes a table from the old values to the new, and returns the tables that are still to be added."""
     by_header = by_header and not isinstance(table, InlineTable)
     added: dict[str, Any] = {}
     for key in old.keys() - new.keys():

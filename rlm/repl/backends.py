@@ -59,7 +59,7 @@ _probing = threading.Lock()
 
 
 def choose_backend(name: str) -> str:
-    """Blocks while it probes, which it does once per backend and process."""
+    """The backend to use for this setting. Blocks while it probes, which it does once per backend and process."""
     if name not in _NAMES:
         raise UsageError(f'There is no sandbox "{name}".{did_you_mean(name, _NAMES)} Choose {", ".join(_NAMES)}.')
     if name in _LINUX_ONLY and sys.platform != "linux":
@@ -85,7 +85,7 @@ def choose_backend(name: str) -> str:
 
 
 def choose_script_backend(name: str) -> str:
-    """As `choose_backend`, for one-off commands, which Monty cannot run."""
+    """Chooses a backend for one-off commands, which Monty cannot run. Otherwise as `choose_backend`."""
     if sys.platform == "win32":
         raise SandboxError('Commands cannot run on Windows. Use the language "python", or run rlm under WSL.')
     if name == "monty" or (name == "auto" and sys.platform != "linux") or (backend := choose_backend(name)) == "monty":

@@ -30,7 +30,10 @@ current: ContextVar[CellClock | None] = ContextVar("cell_clock", default=None)
 
 @contextmanager
 def off_the_clock() -> Iterator[None]:
-    """For work that is done once and kept, such as building a table, so that no cell can loop on it."""
+    """Pauses the cell's clock.
+
+    For work that is done once and kept, such as building a table, so that no cell can loop on it.
+    """
     clock = current.get() or CellClock()
     clock.now(pauses=1)
     try:

@@ -58,7 +58,10 @@ class Exchange:
         return self._done
 
     def notes(self) -> list[str]:
-        """Sorted, because concurrent calls end in a different order on each run."""
+        """The notes on the cell's calls.
+
+        They are sorted, because concurrent calls end in a different order on each run.
+        """
         notes = [note if count == 1 else f"{note} ({count:,} times)" for note, count in sorted(self._notes.items())]
         return notes[:_MAX_NOTES] + ([f"[{len(notes) - _MAX_NOTES:,} more notes]"] if len(notes) > _MAX_NOTES else [])
 
@@ -85,7 +88,10 @@ class Exchange:
                 self._seconds_left -= self._clock.now() - began
 
     def _has_room(self) -> bool:
-        """Not reading is what keeps a flood of calls from filling the host's memory."""
+        """Whether to read more calls from the worker.
+
+        Not reading is what keeps a flood of calls from filling the host's memory.
+        """
         held = self._process.unsent + sum(call.size for call in self._running.values())
         return self._done is None and len(self._running) < _MAX_CALLS_AT_ONCE and held < MAX_MESSAGE_BYTES
 

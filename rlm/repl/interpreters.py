@@ -45,7 +45,10 @@ class Interpreter:
 
 
 class Toolbox:
-    """`private` are folders, such as the user's home, whose own `lib` belongs to no interpreter."""
+    """The interpreters and tools that scripts may use.
+
+    `private` are folders, such as the user's home, whose own `lib` belongs to no interpreter.
+    """
 
     def __init__(self, private: Sequence[str]) -> None:
         found = {name: path for name in (*_SUFFIXES, *_TOOLS) if (path := _find(name))}

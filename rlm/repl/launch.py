@@ -42,7 +42,10 @@ class Access:
 
 
 def new_policy(backend: str, limits: Limits, program: Access | None = None) -> Policy:
-    """Outside bubblewrap, this makes the scratch folder, which the warden removes."""
+    """Builds the policy for a new sandbox.
+
+    Outside bubblewrap, this makes the scratch folder, which the warden removes.
+    """
     return Policy(
         backend=backend,
         scratch="/scratch" if backend == "bubblewrap" else os.path.realpath(tempfile.mkdtemp(prefix="rlm-scratch-")),
@@ -123,6 +126,9 @@ def _can_size_tmpfs(program: str) -> bool:
 
 @functools.cache
 def _cache_bytecode() -> None:
-    """The worker cannot write bytecode, and would compile itself at every start."""
+    """Compiles the worker's package to bytecode.
+
+    The worker cannot write bytecode, and would compile itself at every start.
+    """
     if not sys.dont_write_bytecode and os.access(_PACKAGE, os.W_OK):
         compileall.compile_dir(_PACKAGE, quiet=2)

@@ -36,6 +36,9 @@ def _installed(name: str) -> metadata.Distribution | None:
 
 
 def _top_level(package: metadata.Distribution) -> set[str]:
-    """From its list of files, read as text, since `package.files` takes a fifth of a second for these."""
+    """A package's top-level names, from its list of files.
+
+    That is read as text, since `package.files` takes a fifth of a second for these.
+    """
     tops = {re.split("[/,]", line)[0] for line in (package.read_text("RECORD") or "").splitlines()}
     return {top for top in tops if top not in ("", "..", "__pycache__") and not top.endswith((".dist-info", ".pth"))}

@@ -28,7 +28,10 @@ class Mask:
         self._quoted: set[str] = set()
 
     def spare(self, sent: bytes) -> None:
-        """An address in text that the host sent, such as a log, is data and stays as it is."""
+        """Exempts the addresses in this text from masking.
+
+        An address in text that the host sent, such as a log, is data and stays as it is.
+        """
         for match in _ADDRESS_BYTES.finditer(sent):
             if len(self._quoted) >= _MAX_QUOTED:
                 return

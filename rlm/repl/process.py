@@ -24,7 +24,10 @@ _STOP_SECONDS = 30
 
 
 class Process:
-    """Registers with the event loop only inside `pump`, so it belongs to no one loop."""
+    """A sandbox's process and its pipes.
+
+    Registers with the event loop only inside `pump`, so it belongs to no one loop.
+    """
 
     def __init__(self, backend: str, limits: Limits, program: launch.Access | None = None) -> None:
         policy = launch.new_policy(backend, limits, program)
@@ -171,7 +174,7 @@ class Process:
         return status if status >= 0 else 128 - status
 
     def _remove_scratch(self) -> None:
-        """For when the warden never started, or was killed."""
+        """Removes the scratch folder, in case the warden never started, or was killed."""
         if self.scratch:
             shutil.rmtree(self.scratch, ignore_errors=True)
 

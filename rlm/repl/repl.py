@@ -55,7 +55,10 @@ class Repl:
         return self._process is not None
 
     async def run(self, code: str, *, seconds: float | None = None, sink: Sink | None = None) -> Cell:
-        """With a sink, what the cell prints goes there, and its `output` holds only its error and rlm's notes."""
+        """Runs a cell, and returns its result.
+
+        With a sink, what the cell prints goes there, and its `output` holds only its error and rlm's notes.
+        """
         limits = self._limits if seconds is None else replace(self._limits, cell_seconds=seconds)
         async with self._lock:
             try:
@@ -81,7 +84,7 @@ class Repl:
                 await self._stop()
 
     async def aclose(self) -> None:
-        """A cell that is still running ends with SandboxError."""
+        """Ends the sandbox, and closes the REPL. A cell that is still running ends with SandboxError."""
         self._closed = True
         if self._process:
             self._process.order(KILL)

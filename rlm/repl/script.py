@@ -37,7 +37,10 @@ class Scripts:
     """A folder to show read-only and to start in. Without one, a script starts among the given files."""
 
     async def run(self, interpreter: Interpreter, code: str, sink: Sink, stop: asyncio.Future[None]) -> Exit:
-        """The script is killed if `stop` completes, or if this is cancelled."""
+        """Runs a script, and returns how it ended.
+
+        The script is killed if `stop` completes, or if this is cancelled.
+        """
         process = await self._start(interpreter, code)
         deadline = time.monotonic() + self.limits.cell_seconds
         try:

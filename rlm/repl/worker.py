@@ -9,7 +9,7 @@ from rlm.repl.process import Process
 
 
 class Worker(Protocol):
-    """`Process` describes each of these."""
+    """The interface of a running sandbox. `Process` describes each member."""
 
     ended: bool
 

@@ -45,7 +45,7 @@ class _Job(threading.Thread):
 
 
 class Background:
-    """At most one build for each session of a world."""
+    """Runs index builds in threads, at most one for each session of a world."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -53,7 +53,10 @@ class Background:
         self._lock = threading.Lock()
 
     def build(self, session_id: str, seqs: Collection[int], seconds: float, progress: Progress) -> None:
-        """Waits at most this long. The build goes on afterwards, even if `progress` raises."""
+        """Starts or joins a build of these documents' index, and waits at most `seconds`.
+
+        The build goes on afterwards, even if `progress` raises.
+        """
         deadline = time.monotonic() + seconds
         with self._lock:
             job = self._running(session_id)

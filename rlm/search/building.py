@@ -71,7 +71,7 @@ class Build:
                 shutil.rmtree(entry, ignore_errors=True)
 
     def add(self, adding: Sequence[Document], progress: Callable[[str, int, int], None], *, watched: bool) -> None:
-        """If the index is `watched` while it grows, the first commits come early."""
+        """Indexes these documents. If the index is `watched` while it grows, the first commits come early."""
         manifest = self._manifest
         manifest.dirty = True
         manifest.admit(document.seq for document in adding)
@@ -148,7 +148,10 @@ class Build:
 
 
 def _return_memory() -> None:
-    """tantivy starts new threads at each commit, and glibc would keep what each of the old ones has freed."""
+    """Returns freed memory to the system.
+
+    tantivy starts new threads at each commit, and glibc would keep what each of the old ones has freed.
+    """
     if sys.platform == "linux":
         import ctypes
 
@@ -157,7 +160,10 @@ def _return_memory() -> None:
 
 
 def is_fault(error: BaseException) -> bool:
-    """tantivy reports a bad file as a ValueError, or as a panic, which is no Exception."""
+    """Whether an error may mean that the index's files are bad.
+
+    tantivy reports a bad file as a ValueError, or as a panic, which is no Exception.
+    """
     if is_broken(error):  # from showing progress
         return False
     return isinstance(error, ValueError | OSError) or type(error).__name__ == "PanicException"

@@ -18,7 +18,10 @@ from rlm.store.database import Store
 
 
 def start(store: Store, settings: Settings, session_id: str) -> None:
-    """A store has one such process at a time. If it is busy with another session, a later search starts this one."""
+    """Starts the process that embeds a session's documents.
+
+    A store has one such process at a time. If it is busy with another session, a later search starts this one.
+    """
     if files.is_locked(_lock_path(store)):
         return
     command = [*python_command(__name__, "main"), str(settings.home.absolute()), session_id]

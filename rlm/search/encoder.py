@@ -31,7 +31,7 @@ _MULTILINGUAL_TOKENS = 100_000
 class Encoder(Protocol):
     @property
     def name(self) -> str:
-        """Differs between encoders whose vectors do. It can be part of a file's name."""
+        """An identifier that differs between encoders whose vectors do. It can be part of a file's name."""
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         """A row of length 1 for each text. It depends on that text alone."""
@@ -41,7 +41,7 @@ class Encoder(Protocol):
 
 
 def open_encoder(settings: Settings, progress: Progress) -> Encoder:
-    """The one that `search.encoder` names. It is downloaded the first time."""
+    """Opens the encoder that `search.encoder` names. It is downloaded the first time."""
     if not has_semantic_extra():
         raise UsageError(MISSING_EXTRA)
     from rlm.pretrained.shelf import open_network
@@ -68,7 +68,10 @@ class NetworkEncoder:
         return vectors
 
     def familiarity(self, text: str) -> float:
-        """A model for one language has most of its words as single tokens, and few of another's."""
+        """The share of the text's letters that are in known words.
+
+        A model for one language has most of its words as single tokens, and few of another's.
+        """
         if self._network.tokenizer.get_vocab_size() > _MULTILINGUAL_TOKENS:
             return 1.0
         words = _WORD.findall(unicodedata.normalize("NFC", text).lower())
@@ -76,7 +79,10 @@ class NetworkEncoder:
 
     @cached_property
     def _words(self) -> frozenset[str]:
-        """Single letters say nothing: every vocabulary has those of many scripts."""
+        """The words in the model's vocabulary.
+
+        Single letters say nothing: every vocabulary has those of many scripts.
+        """
         tokens = (token.lstrip("\u0120\u2581").lower() for token in self._network.tokenizer.get_vocab())
         return frozenset(token for token in tokens if len(token) > 1)
 

@@ -47,7 +47,10 @@ def best_match(text: str, weights: Mapping[str, float], window: int) -> tuple[in
 
 
 def _by_stem(text: str, weights: Mapping[str, float]) -> Iterator[_Found]:
-    """Stemming changes only the end of a word, so only the words that hold a term's beginning need be analysed."""
+    """Yields the words whose stems are among the terms.
+
+    Stemming changes only the end of a word, so only the words that hold a term's beginning need be analysed.
+    """
     lower = text.lower()
     for term in weights:
         beginning = term[:-2] if len(term) > 5 else term[:-1] if len(term) > 2 else term

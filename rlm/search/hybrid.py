@@ -32,7 +32,7 @@ _RESTART_SECONDS = 30
 
 
 class HybridSearch:
-    """For one fixed set of documents."""
+    """Searches one fixed set of documents by words and by meaning."""
 
     def __init__(
         self, store: Store, settings: Settings, session_id: str, held: Sequence[Document], encoder: Encoder
@@ -55,7 +55,10 @@ class HybridSearch:
     def rerank(
         self, query: str, ranking: Ranking, only: Collection[int] | None, progress: Progress, *, however_far: bool
     ) -> Ranking:
-        """`ranking` must begin at BM25's best passage, and hold the CANDIDATES if there are as many."""
+        """Reorders a BM25 ranking by meaning, and adds the vector index's matches.
+
+        `ranking` must begin at BM25's best passage, and hold the CANDIDATES if there are as many.
+        """
         with self._lock:
             warnings = self._catch_up(progress)
             seqs = self._documents.keys() if only is None else self._documents.keys() & set(only)
@@ -101,7 +104,7 @@ class HybridSearch:
         return ()
 
     def _reload(self) -> int:
-        """Returns how many characters are still to be embedded."""
+        """Rereads the unfinished documents' vectors, and returns how many characters are still to be embedded."""
         for document in self._unfinished:
             self._records[document.seq] = self._files.read(document.hash)
             self._files.touch(document.hash)
@@ -121,7 +124,7 @@ class HybridSearch:
         return sorted(found, key=lambda passage: -passage.score)[:_ADDED]
 
     def _vectors(self, passages: Sequence[Passage]) -> list[Vectors | None]:
-        """None for a passage in a language that the encoder does not know."""
+        """Each passage's vectors. None for a passage in a language that the encoder does not know."""
         if len(self._recent) > _REMEMBERED:
             self._recent.clear()
         texts = {}
@@ -154,7 +157,10 @@ class HybridSearch:
 
 
 def fuse(passages: Sequence[Passage], similarities: Sequence[float | None]) -> list[Passage]:
-    """Best first. A passage with no similarity keeps its place, and the others are sorted into the places left."""
+    """Orders passages by BM25 score and similarity together, best first.
+
+    A passage with no similarity keeps its place, and the others are sorted into the places left.
+    """
     scored = [
         replace(passage, score=passage.score + _MEANING_WEIGHT * max(0.0, similarity or 0.0))
         for passage, similarity in zip(passages, similarities, strict=True)

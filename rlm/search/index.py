@@ -32,7 +32,7 @@ class Damaged(StoreError):
 
 
 class Index:
-    """One thread of one process writes at a time. Readers never wait for it."""
+    """A session's BM25 index on disk. One thread of one process writes at a time. Readers never wait for it."""
 
     def __init__(self, store: Store, session_id: str) -> None:
         self._store = store
@@ -68,13 +68,16 @@ class Index:
             return self._catch_up(wanted, progress, watched)
 
     def purge(self, seqs: Collection[int]) -> None:
-        """tantivy only hides a deleted passage until some later merge, so the index goes, to be built again."""
+        """Discards the index if it may hold these documents.
+
+        tantivy only hides a deleted passage until some later merge, so the index goes, to be built again.
+        """
         manifest = self.manifest()
         if not manifest.generation or any(seq <= manifest.newest for seq in seqs):
             self._discard("g*")
 
     def clear(self) -> None:
-        """All but the lock, which a build may be about to take."""
+        """Discards all of the index but the lock, which a build may be about to take."""
         for entry in files.entries(str(self._folder)):
             if entry.is_dir():
                 self._discard(entry.name)
@@ -124,7 +127,10 @@ class Index:
                 return True
 
     def _discard(self, generations: str) -> None:
-        """Needs no lock: once the folder is renamed, a build that is writing to it fails, and starts afresh."""
+        """Removes the generations that match this glob.
+
+        Needs no lock: once the folder is renamed, a build that is writing to it fails, and starts afresh.
+        """
         for folder in list(self._folder.glob(generations)):
             with suppress(OSError):
                 folder = folder.rename(self._folder / new_id("gone"))

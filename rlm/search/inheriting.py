@@ -17,7 +17,10 @@ from rlm.store.text import StoredText
 
 
 def inherit(store: Store, folder: Path, manifest: Manifest, adding: Sequence[Document], keep: Collection[int]) -> None:
-    """Changes the manifest, and leaves it dirty: a prune then drops the passages after the common start."""
+    """Hands superseded documents' passages on to the new versions that begin alike.
+
+    Changes the manifest, and leaves it dirty: a prune then drops the passages after the common start.
+    """
     heirs = [doc for doc in adding if doc.size > CHECKPOINT_BYTES and doc.seq not in manifest.begun]
     spare = documents.by_seq(store, sorted(manifest.held.difference(keep))) if heirs else []
     # Every passage holds the names of its folders.
@@ -53,7 +56,7 @@ def _resume_point(paths: Sequence[Path], manifest: Manifest, seq: int, chars: in
 
 
 def _rename(store: Store, paths: Sequence[Path], manifest: Manifest, document: Document) -> None:
-    """A file's name is in its first passage."""
+    """Indexes a document's first passage again, under its new name. A file's name is in its first passage."""
     query = _starting(manifest, document.seq, 0, 0)
     first = next(cut(StoredText(store, document).stream(), PASSAGE_CHARS))
     for index in map(shards.open_shard, paths):

@@ -54,12 +54,15 @@ def _snowball(name: str) -> Stem:
 
 
 def _beginning(word: str) -> list[str]:
-    """For a language that inflects at the end and has no stemmer."""
+    """A word's first five letters, as its stem in a language that inflects at the end and has no stemmer."""
     return [word[:5]]
 
 
 def _peeling(prefixes: str, suffixes: str, shortest: int) -> Stem:
-    """A letter that may be an attached article may also be part of the word, so every reading is kept."""
+    """Makes a stemmer that strips these prefixes and suffixes.
+
+    A letter that may be an attached article may also be part of the word, so every reading is kept.
+    """
 
     def stem(word: str) -> list[str]:
         word = "".join(filter(str.isalpha, word))
@@ -123,7 +126,7 @@ _ANY_COMMON = frozenset().union(*_COMMON.values())
 
 
 def detect(text: str) -> tuple[Language, ...]:
-    """At most one for each script. English, code and most logs have none."""
+    """The text's languages, at most one for each script. English, code and most logs have none."""
     plain = text.isascii()
     words = (text[:_ASCII_SAMPLE_CHARS] if plain else text).lower().split()
     held = _ANY_COMMON.intersection(words)

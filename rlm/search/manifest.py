@@ -16,7 +16,10 @@ _FORMAT = 3
 
 @dataclass(slots=True)
 class Manifest:
-    """It is saved after passages are added and before they are dropped, so it never claims too much."""
+    """Records what an index holds.
+
+    It is saved after passages are added and before they are dropped, so it never claims too much.
+    """
 
     generation: str = ""
     """The subfolder with the files, as a rebuild must not touch what a reader has mapped."""
@@ -35,7 +38,7 @@ class Manifest:
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
-        """An empty one if there is none that can be used."""
+        """Loads the folder's manifest, or an empty one if there is none that can be used."""
         try:
             saved = json.loads((folder / "state.json").read_bytes())
             generation = folder / saved["generation"]
@@ -87,7 +90,10 @@ class Manifest:
         self.dirty = True
 
     def admit(self, seqs: Iterable[int]) -> None:
-        """A version whose passages were handed on, and that is wanted again, needs another label."""
+        """Gives a new label to each of these documents whose own is taken.
+
+        A version whose passages were handed on, and that is wanted again, needs another label.
+        """
         taken = set(self.labels.values())
         for seq in taken.intersection(seqs) - self.labels.keys():
             self.labels[seq] = min(0, *self.labels.values()) - 1

@@ -90,7 +90,7 @@ class Pattern:
         return number
 
     def occurs_in(self, text: str) -> bool:
-        """For a short text, such as a path."""
+        """Whether the pattern matches in a short text, such as a path."""
         return self.over(text.encode("utf-8", "replace"))[1](0)[0][0] >= 0
 
     def over(self, data: bytes, group: int | None = None) -> tuple[bytes | str, Find]:
@@ -130,7 +130,10 @@ def _either_form(letter: str) -> str:
 
 
 def _check_repeats(text: str) -> None:
-    """`regex` writes counted repeats out in memory, before any timeout applies."""
+    """Refuses a pattern whose counted repeats are too many.
+
+    `regex` writes counted repeats out in memory, before any timeout applies.
+    """
     nested = math.prod(max(1, int(count)) for count in _NESTED_REPEAT.findall(text))
     plain = max(map(int, _REPEAT.findall(_NESTED_REPEAT.sub(")", text))), default=1)
     if nested * max(1, plain) > _MOST_REPEATS:
@@ -140,7 +143,7 @@ def _check_repeats(text: str) -> None:
 
 
 def _compile_re2(text: str, literal: bool, ignore_case: bool, multiline: bool, capture: bool) -> Any:
-    """None where re2 lacks the syntax or reads it differently."""
+    """Compiles the pattern with re2. None where re2 lacks the syntax or reads it differently."""
     bare = _ESCAPE.sub("", text)
     if re2 is None or "İ" in text or "ı" in text:
         return None

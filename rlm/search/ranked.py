@@ -57,7 +57,10 @@ class _View:
 
 
 class RankedSearch:
-    """Keeps its first complete view of the index, so that later changes to the session do not change its results."""
+    """Runs BM25 queries over a fixed set of documents.
+
+    Keeps its first complete view of the index, so that later changes to the session do not change its results.
+    """
 
     def __init__(self, store: Store, session_id: str, seqs: Collection[int]) -> None:
         self._store = store

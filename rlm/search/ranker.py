@@ -21,7 +21,7 @@ _UNKNOWN_WORDS = "The encoder does not know the query's words, so this is BM25's
 
 
 class Ranker:
-    """For one fixed set of documents."""
+    """Ranks the passages of one fixed set of documents."""
 
     def __init__(
         self, store: Store, settings: Settings, session_id: str, seqs: Collection[int], bm25: RankedSearch
@@ -46,7 +46,10 @@ class Ranker:
         wait: IndexWait | None,
         fill: bool,
     ) -> Ranking:
-        """With no `method`, a hybrid search that cannot be had gives way to BM25."""
+        """Ranks the passages for a query, by BM25 or hybrid search.
+
+        With no `method`, a hybrid search that cannot be had gives way to BM25.
+        """
         warnings: tuple[str, ...] = ()
         if (method or self._settings.search.usual_method) == "hybrid":
             if hybrid := self._open(progress, required=method is not None):

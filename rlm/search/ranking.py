@@ -10,7 +10,10 @@ from rlm.search.terms import query_stems, query_terms, text_terms
 
 
 class _PositiveBM25(BM25Okapi):  # type: ignore[misc]
-    """Okapi's weight is zero or less for a term in half the items, which would hide true matches in a short list."""
+    """BM25 with term weights that are always positive.
+
+    Okapi's weight is zero or less for a term in half the items, which would hide true matches in a short list.
+    """
 
     def _calc_idf(self, holders: dict[str, int]) -> None:
         for term, count in holders.items():

@@ -40,7 +40,7 @@ class Place:
 
 
 class Scan:
-    """With `by_line`, a line counts once however many matches it holds."""
+    """Searches documents for one pattern. With `by_line`, a line counts once however many matches it holds."""
 
     def __init__(self, store: Store, pattern: Pattern, *, by_line: bool = False) -> None:
         self._store = store
@@ -85,7 +85,10 @@ class Scan:
     def _tallies(
         self, documents: Sequence[Document], task: Task, progress: Progress
     ) -> Generator[tuple[Part, int, Tally], None, None]:
-        """Blocks are counted apart, and again in the rare case that a match reached in from the one before."""
+        """Yields each block's tally, in order.
+
+        Blocks are counted apart, and again in the rare case that a match reached in from the one before.
+        """
         size = sum(document.size for document in documents)
         done = resume = 0
         with closing(self._apart(_batches(self._parts(documents)), task, size)) as batches:

@@ -141,7 +141,7 @@ def tally(read: Read, block: Block, task: Task, resume: int) -> Tally:
 
 
 def _values(window: Window, group: int, resume: int) -> tuple[int, dict[str, int]]:
-    """A match in which the group took no part counts for no value."""
+    """Counts a group's captures, in all and by value. A match in which the group took no part counts for no value."""
     subject = window.subject
     found = Counter(
         subject[start:end] for spans in window.matches(resume) for start, end in [spans[group]] if start >= 0

@@ -28,7 +28,10 @@ _SAME_FORM_BOOST = 0.2
 
 
 def _rarity(holders: int, passages: int) -> float:
-    """tantivy's own formula. Its counts include deleted passages, so `holders` can be the greater."""
+    """A term's inverse document frequency, by tantivy's own formula.
+
+    Its counts include deleted passages, so `holders` can be the greater.
+    """
     return math.log(1 + (max(0, passages - holders) + 0.5) / (holders + 0.5))
 
 
@@ -62,7 +65,10 @@ class Scoring:
         ]
 
     def query(self, shard: int) -> Query | None:
-        """None if nothing in this shard can match. A folder or a fragment of a word only adds to a match's score."""
+        """The tantivy query for one shard.
+
+        None if nothing in this shard can match. A folder or a fragment of a word only adds to a match's score.
+        """
         matching: list[Query] = []
         adding: list[Query] = []
         for term, repeats in self._terms.items():

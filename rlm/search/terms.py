@@ -63,7 +63,7 @@ def analyzer(stopwords: frozenset[str] = frozenset()) -> TextAnalyzer:
 
 
 class _Analyzers(threading.local):
-    """An analyzer has state, so threads cannot share one."""
+    """Each thread's own analyzers. An analyzer has state, so threads cannot share one."""
 
     def __init__(self) -> None:
         self.every_word = analyzer()
@@ -74,7 +74,7 @@ _analyzers = _Analyzers()
 
 
 def fold(text: str) -> str:
-    """Without accents and variant forms. The analyzer folds case."""
+    """The text without accents and variant forms. The analyzer folds case."""
     if text.isascii():
         return text
     bare = _MARK.sub("", unicodedata.normalize("NFKD", text))
@@ -95,7 +95,10 @@ def marker(language: Language) -> str:
 
 
 def _tagged(stem: str, language: Language) -> str:
-    """The click letter keeps a stem apart from real words, and from the English stemmer."""
+    """A stem tagged with its language.
+
+    The click letter keeps a stem apart from real words, and from the English stemmer.
+    """
     return f"{language.code}\u01c2{stem}\u01c2"
 
 
@@ -114,7 +117,7 @@ def _word_stems(word: str, language: Language) -> str:
 
 
 def _with_parts(text: str) -> str:
-    """Pairs of characters and parts of names come last, so that phrases stay whole."""
+    """The text with extra terms added. Pairs of characters and parts of names come last, so that phrases stay whole."""
     extras: list[str] = []
     if not text.isascii():
         text = fold(text)
@@ -144,7 +147,7 @@ def text_terms(text: str) -> list[str]:
 
 
 def query_terms(query: str) -> list[str]:
-    """Without stopwords, unless there is nothing else. A repeated term is kept, and so counts twice."""
+    """A query's terms, without stopwords unless there is nothing else. A repeated term is kept, and so counts twice."""
     prepared = _with_parts(query)
     return _analyzers.keywords.analyze(prepared) or _analyzers.every_word.analyze(prepared)
 

@@ -45,7 +45,10 @@ def reached(records: Records) -> int:
 
 
 class VectorFiles:
-    """A file holds the first passages of its text, and is only ever replaced whole, so writers need no lock."""
+    """Reads and writes one encoder's vector files.
+
+    A file holds the first passages of its text, and is only ever replaced whole, so writers need no lock.
+    """
 
     def __init__(self, store: Store, encoder: Encoder) -> None:
         self._store = store
@@ -54,7 +57,7 @@ class VectorFiles:
         self._record = np.dtype([("start", "<i8"), ("end", "<i8"), ("line", "<i8"), ("vector", "<f2", width)])
 
     def read(self, digest: str) -> Records:
-        """None of them if the file is missing or damaged."""
+        """A text's stored records, or none if the file is missing or damaged."""
         with suppress(OSError, ValueError):
             saved = self._path(digest).read_bytes()
             if saved[:_CHECKSUM_BYTES] == _checksum(saved[_CHECKSUM_BYTES:]):
@@ -90,7 +93,10 @@ class VectorFiles:
         return records
 
     def _embedded(self, batch: Sequence[tuple[int, int, str]]) -> Records:
-        """A passage in a language that the encoder does not know gets zeros, which are near nothing."""
+        """Embeds a batch of passages as records.
+
+        A passage in a language that the encoder does not know gets zeros, which are near nothing.
+        """
         records = np.zeros(len(batch), self._record)
         records["start"], records["line"] = [start for start, _, _ in batch], [line for _, line, _ in batch]
         records["end"] = [start + len(text) for start, _, text in batch]
@@ -113,7 +119,7 @@ class VectorFiles:
             files.remove(str(path))
 
     def touch(self, digest: str) -> None:
-        """`rlm gc` removes the caches that were used longest ago."""
+        """Marks a text's vector file as just used. `rlm gc` removes the caches that were used longest ago."""
         with suppress(OSError):
             os.utime(self._path(digest))
 

@@ -8,7 +8,7 @@ from rlm.store.database import Store
 
 
 def recall(store: Store, key: bytes, run_id: str | None) -> Any:
-    """With a run's id, only an answer that this run was given."""
+    """The cached answer for a key, or None. With a run's id, only an answer that this run was given."""
     row = store.row("SELECT answer FROM answers WHERE key = ?1 AND (?2 IS NULL OR run = ?2)", (key, run_id))
     return json.loads(row[0]) if row else None
 

@@ -61,7 +61,7 @@ def get(store: Store, artifact_id: str) -> ArtifactRow:
 
 
 def listing(store: Store, session_id: str, *, span_id: str | None = None, type: str | None = None) -> list[ArtifactRow]:
-    """Oldest first, without their content."""
+    """A session's artifacts, oldest first, without their content."""
     rows = store.rows(
         _SELECT.format(content="'null'")
         + " WHERE session = ?1 AND (?2 IS NULL OR ?2 IN (span, pack)) AND (?3 IS NULL OR type = ?3) ORDER BY seq",

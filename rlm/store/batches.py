@@ -32,7 +32,10 @@ def draft(store: Store, run_id: str, tier: str) -> str:
 
 
 def offer(store: Store, name: str, calls: int, size: int) -> None:
-    """Written through to the disk: were it lost to a power cut, the batch would be paid for again."""
+    """Marks a batch as offered.
+
+    That is written through to the disk: were it lost to a power cut, the batch would be paid for again.
+    """
     store.rows("PRAGMA synchronous=FULL")
     try:
         update(store, name, state="offered", calls=calls, size=size, offered_at=time.time())
@@ -101,7 +104,7 @@ def unask(store: Store, run_id: str, name: str) -> None:
 
 
 def withdraw(store: Store, run_id: str, name: str) -> None:
-    """For a batch that the provider never took."""
+    """Deletes a batch that the provider never took, with its calls."""
     with store.transaction() as connection:
         unask(store, run_id, name)
         connection.execute(f"DELETE FROM calls WHERE {_CALLS}", (run_id, name))

@@ -212,7 +212,10 @@ def commit(store: Store, connection: sqlite3.Connection, texts: Sequence[Staged]
 
 
 def _is_stored(store: Store, blob: int, written: Written) -> bool:
-    """False also if its file was lost or damaged, which loading the text again thus mends."""
+    """Whether a blob's text is in its file.
+
+    False also if its file was lost or damaged, which loading the text again thus mends.
+    """
     found = text_files.extent(store, blob)
     if found is None:
         return False
@@ -240,7 +243,10 @@ def _record(store: Store, connection: sqlite3.Connection, blob: int, staged: Sta
 
 
 def share_body(connection: sqlite3.Connection, earlier: int, blob: int, body: bytes) -> None:
-    """If a small text continues an earlier one, only the longer keeps a body."""
+    """Stores two versions of a small text as one body.
+
+    If a small text continues an earlier one, only the longer keeps a body.
+    """
     whole = "SELECT body FROM bodies WHERE blob = ? AND base IS NULL"
     row = connection.execute(whole, (earlier,)).fetchone()
     if row and row[0] and body.startswith(row[0]) and connection.execute(whole, (blob,)).fetchone():
@@ -248,5 +254,5 @@ def share_body(connection: sqlite3.Connection, earlier: int, blob: int, body: by
 
 
 def next_id(connection: sqlite3.Connection, table: str) -> int:
-    """The first that the table has never used, so that many rows can be numbered and inserted at once."""
+    """The first id that the table has never used, so that many rows can be numbered and inserted at once."""
     return int(connection.execute("SELECT total(seq) FROM sqlite_sequence WHERE name = ?", (table,)).fetchone()[0]) + 1

@@ -65,7 +65,10 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """Takes the write lock at once, as a read lock cannot wait to be upgraded. An inner one joins the outer."""
+        """Runs the block in a transaction.
+
+        Takes the write lock at once, as a read lock cannot wait to be upgraded. An inner one joins the outer.
+        """
         with self.explaining():
             connection, in_use = self._connection()
             with in_use:
@@ -100,7 +103,11 @@ class Store:
 
     @contextmanager
     def making_room(self) -> Iterator[None]:
-        """For a deletion. If the disk turns out to be full, the reserve is spent on it, and made again afterwards."""
+        """Lets a deletion use the reserve.
+
+        If the disk turns out to be full, the reserve is spent on it, and made again afterwards. If the disk turns out
+        to be full, the reserve is spent on it, and made again afterwards.
+        """
         self._making_room += 1
         try:
             yield
@@ -126,7 +133,10 @@ class Store:
                 self._empty_log("")
 
     def require_room(self, size: int) -> None:
-        """For before a large write. Pages that fit in the log but not in the database too would stay in the way."""
+        """Raises unless the disk has room for a large write.
+
+        Pages that fit in the log but not in the database too would stay in the way.
+        """
         with self.explaining():
             if reserve.free_bytes(self.folder) < 2 * size + files.tree_bytes(self.path("world.db-wal")):
                 self._empty_log("")
@@ -134,7 +144,10 @@ class Store:
                     raise OSError(errno.ENOSPC, "no room")
 
     def bound_log(self) -> None:
-        """For after large writes. While other processes keep writing, SQLite never gets to start its log afresh."""
+        """Empties the write-ahead log if it has grown too large, as after large writes.
+
+        While other processes keep writing, SQLite never gets to start its log afresh.
+        """
         with self.explaining():
             if os.path.getsize(self.path("world.db-wal")) > _WAL_BYTES:
                 self._empty_log("")
@@ -147,7 +160,7 @@ class Store:
             reserve.top_up(self.folder, size, eagerly=eagerly)
 
     def _empty_log(self, first: str) -> None:
-        """Gives up if others stay in the way."""
+        """Checkpoints and truncates the write-ahead log. Gives up if others stay in the way."""
         connection, in_use = self._connection()
         with self.explaining(), in_use:
             connection.executescript(f"{first} PRAGMA busy_timeout=250;")
@@ -173,7 +186,10 @@ class Store:
                 connection.close()
 
     def _open(self) -> None:
-        """On a full disk it spends the reserve, and after that does without shared memory, which locks others out."""
+        """Opens and migrates the database.
+
+        On a full disk it spends the reserve, and after that does without shared memory, which locks others out.
+        """
         while True:
             try:
                 with self.explaining():
@@ -191,7 +207,10 @@ class Store:
                     ) from error
 
     def _drop_an_index(self) -> bool:
-        """A store from before there was a reserve needs room for its migration. Returns whether that made any."""
+        """Removes one search index to free space.
+
+        A store from before there was a reserve needs room for its migration. Returns whether that made any.
+        """
         for folder in files.entries(self.path("indexes")):
             files.remove_tree(folder.path)
             if not os.path.exists(folder.path):
@@ -231,7 +250,10 @@ class Store:
             connection.execute(f"PRAGMA user_version={len(MIGRATIONS)}")
 
     def _enter_wal(self) -> None:
-        """SQLite does not wait for the lock that this change needs, so processes that start together must."""
+        """Switches the database to WAL mode.
+
+        SQLite does not wait for the lock that this change needs, so processes that start together must.
+        """
         deadline = time.monotonic() + self._busy_timeout
         while True:
             try:
@@ -270,7 +292,7 @@ class Store:
 
 
 def _statements(script: str) -> Iterator[str]:
-    """executescript would commit, and a migration must be all or nothing."""
+    """Splits an SQL script into statements. executescript would commit, and a migration must be all or nothing."""
     pending = ""
     for line in script.splitlines(keepends=True):
         pending += line

@@ -11,7 +11,10 @@ First = Callable[[sqlite3.Connection], None]
 
 
 def delete_rows(store: Store, table: str, condition: str, values: Sequence[object], first: First) -> int:
-    """Each row goes together with those that depend on it. Returns how many went."""
+    """Deletes the rows that meet a condition, in steps.
+
+    Each row goes together with those that depend on it. Returns how many went.
+    """
     key = ", ".join(_key(store, table))
     sql = f"DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE {condition} LIMIT ?)"
     deleted = 0
@@ -29,7 +32,7 @@ def delete_rows(store: Store, table: str, condition: str, values: Sequence[objec
 
 
 def delete_tree(store: Store, table: str, condition: str, values: Sequence[object], first: First) -> None:
-    """For rows on which very many others depend. On a full disk those go beforehand, the latest table's first."""
+    """Deletes rows on which very many others depend. On a full disk those go beforehand, the latest table's first."""
     try:
         with store.transaction() as connection:
             first(connection)

@@ -157,7 +157,10 @@ def retire_lineage(store: Store, session_id: str, lineage: str) -> None:
 
 
 def delete(store: Store, session_id: str, seqs: Iterable[int], check: Callable[[], None] = lambda: None) -> None:
-    """`check` may raise to refuse. Their text stays on the disk until unused blobs are purged."""
+    """Deletes documents from a session.
+
+    `check` may raise to refuse. Their text stays on the disk until unused blobs are purged.
+    """
 
     def first(connection: sqlite3.Connection) -> None:
         check()
@@ -179,7 +182,7 @@ def get(store: Store, doc_id: str) -> Document:
 
 
 def by_seq(store: Store, seqs: Sequence[int]) -> list[Document]:
-    """In the order given, leaving out those that have been deleted."""
+    """The documents with these numbers, in the order given, leaving out those that have been deleted."""
     rows = store.rows(f"{_SELECT} JOIN json_each(?) j ON j.value = d.seq ORDER BY j.key", (json.dumps(list(seqs)),))
     return list(map(Document._make, rows))
 

@@ -12,7 +12,7 @@ class Extent(NamedTuple):
     """Its last characters, which the next version may change: a log can be caught in the middle of a character."""
 
     def read(self, start: int, end: int) -> bytes:
-        """Like a slice of the text's bytes. Raises OSError if the file is gone or cut short."""
+        """Reads a range of the text's bytes, like a slice. Raises OSError if the file is gone or cut short."""
         wanted = max(0, min(end, self.size) - start)
         with open(self.path, "rb") as file:
             file.seek(start)

@@ -29,7 +29,7 @@ def replace(source: "str | os.PathLike[str]", target: "str | os.PathLike[str]") 
 
 
 def remove(path: str) -> bool:
-    """False if the file stays because another process keeps it open."""
+    """Removes a file, if it exists. False if the file stays because another process keeps it open."""
     try:
         _patiently(lambda: os.unlink(path))
     except FileNotFoundError:
@@ -42,7 +42,7 @@ def remove(path: str) -> bool:
 
 
 def remove_tree(path: str) -> None:
-    """A file or a folder, as far as it can be removed."""
+    """Removes a file or a folder, as far as it can be removed."""
     import shutil
 
     try:
@@ -69,7 +69,10 @@ def tree_bytes(path: str) -> int:
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:
-    """The lock lasts until the file is closed. Not filelock, which takes a hook too long to import."""
+    """Locks a file without waiting, and says whether that worked.
+
+    The lock lasts until the file is closed. Not filelock, which takes a hook too long to import.
+    """
     try:
         if sys.platform == "win32":
             import msvcrt
@@ -117,7 +120,10 @@ def _patiently(change: Callable[[], None]) -> None:
 
 
 def append(descriptor: int, data: bytes) -> None:
-    """To a file opened with O_APPEND. On Windows that is a seek and then a write, and another can come between."""
+    """Appends to a file opened with O_APPEND.
+
+    On Windows that is a seek and then a write, and another can come between.
+    """
     if sys.platform == "win32":
         import msvcrt
 

@@ -17,7 +17,10 @@ class FollowUp(NamedTuple):
 
 
 def find(store: Store, session_id: str, entries: list[dict[str, Any]]) -> list[FollowUp]:
-    """The hooks' entries tell of repeats and ranged reads, and the session's trace of reads by handle."""
+    """The follow-ups to a conversation's digests.
+
+    The hooks' entries tell of repeats and ranged reads, and the session's trace of reads by handle.
+    """
     digests = {entry["doc_id"]: entry for entry in entries if entry["kind"] == "digest" and "doc_id" in entry}
     calls = [[entry.get("doc_id")] for entry in entries if entry["kind"] == "reread"]
     found = []

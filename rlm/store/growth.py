@@ -18,7 +18,10 @@ class SharedStart(NamedTuple):
 
 
 def shared_starts(store: Store, document: Document) -> list[SharedStart]:
-    """Longest first. A text that is small enough to live in the database has none."""
+    """The stored texts that begin as this document does, longest first.
+
+    A text that is small enough to live in the database has none.
+    """
     rows = store.rows(
         "SELECT b.hash, e.size, b.chars, e.tail, own.size, own.tail FROM extents own "
         "JOIN extents e ON e.file = own.file AND e.blob != own.blob JOIN blobs b ON b.id = e.blob "

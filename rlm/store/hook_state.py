@@ -26,7 +26,7 @@ class HookState:
         self.folder = os.path.join(store_folder, FOLDER, file_name(conversation))
 
     def add(self, kind: str, **facts: object) -> None:
-        """One short append, which parallel hooks cannot interleave."""
+        """Adds an entry in one short append, which parallel hooks cannot interleave."""
         descriptor = self._create("diary.jsonl", os.O_APPEND)
         try:
             files.append(descriptor, b"\n" + json.dumps({"kind": kind, **facts}).encode())
@@ -48,7 +48,7 @@ class HookState:
         return list(filter(None, map(_parsed, lines)))
 
     def mark(self, *key: str) -> bool:
-        """Returns whether it was this call that set the mark."""
+        """Sets a mark, and returns whether it was this call that set it."""
         try:
             os.close(self._create(file_name("\0".join(key)), os.O_EXCL))
         except FileExistsError:
@@ -59,7 +59,7 @@ class HookState:
         return os.path.exists(os.path.join(self.folder, file_name("\0".join(key))))
 
     def unmark(self, *key: str) -> bool:
-        """Returns whether the mark was set."""
+        """Clears a mark, and returns whether it was set."""
         try:
             os.unlink(os.path.join(self.folder, file_name("\0".join(key))))
         except FileNotFoundError:
@@ -67,7 +67,10 @@ class HookState:
         return True
 
     def once_in(self, seconds: float, *key: str) -> bool:
-        """True for only one of the hooks that report the same event, as two installs do."""
+        """Claims a key for this many seconds.
+
+        True for only one of the hooks that report the same event, as two installs do.
+        """
         if self.mark(*key):
             return True
         age = time.time() - os.stat(os.path.join(self.folder, file_name("\0".join(key)))).st_mtime

@@ -20,7 +20,10 @@ _WORDS: dict[Kind, str] = {
 
 @contextmanager
 def working(store: Store, session_id: str, kind: Kind) -> Iterator[None]:
-    """Meanwhile neither the session nor any of its documents can be deleted. A run's own lock does that for it."""
+    """Marks a session as in use by a job.
+
+    Meanwhile neither the session nor any of its documents can be deleted. A run's own lock does that for it.
+    """
     with store.explaining():
         lease = store.leases.take(f"{kind}-{session_id}")
     try:
@@ -62,6 +65,6 @@ def text_in_use(store: Store, digest: str) -> bool:
 
 
 def require_idle(store: Store, name: str, session_id: str, seqs: Collection[int] | None = None) -> None:
-    """To be called in the transaction that deletes."""
+    """Raises InUse if a job is using the session or these documents. To be called in the transaction that deletes."""
     if user := user_of(store, session_id, seqs):
         raise InUse(f"{user} is using {name}, so it was not deleted. Wait for that to end, or stop it.")

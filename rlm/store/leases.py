@@ -27,7 +27,7 @@ class Leases:
         self._lock = threading.Lock()
 
     def take(self, subject: str) -> str:
-        """Returns what to pass to `release`."""
+        """Takes a lease on the subject, and returns what to pass to `release`."""
         path = os.path.join(self._folder, f"{self._own()}.{subject}.{os.urandom(6).hex()}")
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
         return path

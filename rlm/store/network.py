@@ -24,7 +24,7 @@ def warning(folder: str) -> str | None:
 
 
 def first_warning(store_folder: str) -> str | None:
-    """Only the first time that a store is asked about."""
+    """Any warning of a network file system, but only the first time that a store is asked about."""
     try:
         os.close(os.open(os.path.join(store_folder, "disk-checked"), os.O_CREAT | os.O_EXCL, 0o600))
     except OSError:

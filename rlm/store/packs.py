@@ -15,7 +15,7 @@ def is_pack(object_id: str) -> bool:
 
 
 def add(store: Store, session_id: str, span_ids: Sequence[str]) -> str:
-    """The same spans give the same id."""
+    """Stores a pack of spans, and returns its id. The same spans give the same id."""
     listed = json.dumps(list(span_ids))
     pack_id = _PREFIX + hashlib.sha256(listed.encode()).hexdigest()[:14]
     with store.transaction() as connection:

@@ -22,7 +22,10 @@ def free_bytes(folder: str) -> int:
 
 
 def top_up(folder: str, database_bytes: int, *, eagerly: bool = False) -> None:
-    """Unless `eagerly`, only from a disk with room to spare: another process may have just released it."""
+    """Brings the reserve to its full size.
+
+    Unless `eagerly`, it takes only from a disk with room to spare: another process may have just released it.
+    """
     path = os.path.join(folder, _NAME)
     wanted = min(_MOST_BYTES, max(_LEAST_BYTES, database_bytes // _LEAST_BYTES * _LEAST_BYTES))
     with suppress(OSError):
@@ -36,7 +39,7 @@ def top_up(folder: str, database_bytes: int, *, eagerly: bool = False) -> None:
 
 
 def release(folder: str, size: int = _MOST_BYTES) -> bool:
-    """Returns whether there was anything to release."""
+    """Frees up to `size` bytes of the reserve, and returns whether there was anything to release."""
     path = os.path.join(folder, _NAME)
     try:
         held = os.path.getsize(path)

@@ -93,7 +93,7 @@ def create(store: Store, session_id: str, question: str, setup: str, seqs: Seque
 
 
 def get(store: Store, reference: str) -> RunRow:
-    """By id, or `last`."""
+    """The run with this id, or the latest for `last`."""
     row = store.row(f"{_SELECT} WHERE id = ?1 OR ?1 = 'last' ORDER BY rowid DESC LIMIT 1", (valid_text(reference),))
     if row is None:
         hint = did_you_mean(reference, [run_id for (run_id,) in store.rows("SELECT id FROM runs")])
@@ -110,7 +110,7 @@ def document_seqs(store: Store, run_id: str) -> list[int]:
 
 
 def reopen(store: Store, run_id: str, setup: str) -> None:
-    """Calls that were in flight when the run died keep their reservation."""
+    """Reopens a run so that it can be resumed. Calls that were in flight when the run died keep their reservation."""
     with store.transaction() as connection:
         connection.execute("UPDATE runs SET status = NULL, setup = ? WHERE id = ?", (setup, run_id))
         connection.execute("UPDATE calls SET state = 'lost' WHERE run = ? AND state = 'sent'", (run_id,))
@@ -118,7 +118,7 @@ def reopen(store: Store, run_id: str, setup: str) -> None:
 
 
 def record_start(store: Store, run_id: str, limits: str) -> None:
-    """For the first time, or on a resume."""
+    """Records a run's limits and the time at which it starts or resumes."""
     _write(
         store,
         "UPDATE runs SET limits = ?, resumes = json_insert(resumes, '$[#]', json_array(?, seconds)) WHERE id = ?",
@@ -132,7 +132,7 @@ def starts(store: Store, run_id: str) -> list[list[float]]:
 
 
 def limits(store: Store, run_id: str) -> Any:
-    """None until the run has begun its work."""
+    """The run's stored limits. None until the run has begun its work."""
     return store.row("SELECT limits FROM runs WHERE id = ?", (run_id,))[0]
 
 
@@ -184,7 +184,7 @@ def answered(store: Store, run_id: str, key: str, since: int) -> Any:
 
 
 def calls(store: Store, ids: Sequence[int]) -> Iterator[tuple[int, CallRow]]:
-    """A few at a time, as replies can be long."""
+    """Yields these calls with their ids, reading a few at a time, as replies can be long."""
     sql = f"SELECT id, {', '.join(CallRow._fields)} FROM calls WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
     for at in range(0, len(ids), _CALLS_AT_ONCE):
         for call_id, *fields in store.rows(sql, (json.dumps(ids[at : at + _CALLS_AT_ONCE]),)):
@@ -192,7 +192,10 @@ def calls(store: Store, ids: Sequence[int]) -> Iterator[tuple[int, CallRow]]:
 
 
 def call_ids(store: Store, run_id: str, most: int = -1) -> list[int]:
-    """In order. If not all fit, the root's turns go first, then the calls that met trouble, then the earliest."""
+    """The ids of a run's calls, in order.
+
+    If not all fit, the root's turns go first, then the calls that met trouble, then the earliest.
+    """
     rows = store.rows(
         "SELECT id FROM calls WHERE run = ? ORDER BY by_code OR json_array_length(turns) != 1, "
         "state = 'ok' AND retry_of IS NULL, coalesce(retry_of, id), id LIMIT ?",
@@ -272,7 +275,7 @@ def put_turn(store: Store, run_id: str, agent: str, number: int, reply: str, cel
 
 
 def turn(store: Store, run_id: str, agent: str, number: int) -> Any:
-    """Its reply and its cells, or None."""
+    """A turn's reply and cells, or None."""
     row = store.row(
         "SELECT reply, cells FROM turns WHERE run = ? AND agent = ? AND number = ?", (run_id, agent, number)
     )

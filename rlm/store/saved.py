@@ -103,5 +103,5 @@ def copy_out(source: Path, wanted: Path) -> Path:
 
 
 def _folded(name: str) -> str:
-    """As macOS and Windows compare names."""
+    """The name folded as macOS and Windows compare names."""
     return unicodedata.normalize("NFC", name).casefold()

@@ -45,7 +45,7 @@ def create(
 
 
 def find(store: Store, reference: str) -> SessionRow | None:
-    """By id, alias or name. Names can repeat: an open session wins, and then the newest."""
+    """Finds a session by id, alias or name. Names can repeat: an open session wins, and then the newest."""
     row = store.row(
         f"{_SELECT} WHERE id = ?1 OR alias = ?1 OR name = ?1 "
         "ORDER BY id = ?1 DESC, closed_at IS NULL DESC, created_at DESC LIMIT 1",
@@ -96,7 +96,10 @@ def holder(store: Store, object_id: str) -> str | None:
 
 
 def close(store: Store, session_id: str) -> tuple[float, int, int]:
-    """Returns the time, and the numbers of spans and artifacts. Its alias is freed, for a new session to take."""
+    """Closes a session, and returns the time and the numbers of spans and artifacts.
+
+    Its alias is freed, for a new session to take.
+    """
     now = time.time()
     with store.transaction() as connection:
         require_open(store, session_id)
@@ -115,7 +118,10 @@ def touch(store: Store, session_id: str) -> None:
 
 
 def delete(store: Store, session_id: str, check: Callable[[], None]) -> None:
-    """`check` may raise to refuse. The map's answers quote the documents, so they go with the runs that paid."""
+    """Deletes a session and its rows.
+
+    `check` may raise to refuse. The map's answers quote the documents, so they go with the runs that paid.
+    """
     if store.row("SELECT 1 FROM runs WHERE session = ?", (session_id,)):
         paid = "run IN (SELECT id FROM runs WHERE session = ?)"
         deleting.delete_rows(store, "answers", paid, [session_id], lambda _: check())

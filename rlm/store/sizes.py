@@ -60,11 +60,11 @@ class Ledger:
         self.add(held)
 
     def add(self, held: Iterable[Holding]) -> int:
-        """Returns how much more is taken."""
+        """Counts these texts in, and returns how much more is taken."""
         return self._change(held, 1)
 
     def remove(self, held: Iterable[Holding]) -> int:
-        """Returns how much is freed."""
+        """Takes these texts out, and returns how much is freed."""
         return -self._change(held, -1)
 
     def longest(self, place: int | str) -> int:
@@ -85,7 +85,10 @@ class Ledger:
 
 
 def by_session(store: Store, session_ids: Sequence[str]) -> dict[str, int]:
-    """Each one's text in all versions, index, caches, files and records. What two sessions share counts for both."""
+    """The bytes that each session takes: its text in all versions, index, caches, files and records.
+
+    What two sessions share counts for both.
+    """
     held: dict[str, list[Holding]] = {session_id: [] for session_id in session_ids}
     for holding in holdings(store, session_ids):
         held[holding.session].append(holding)

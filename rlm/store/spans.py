@@ -33,7 +33,10 @@ def check_range(document: Document, start: int, end: int) -> None:
 def add(
     store: Store, document: Document, ranges: Sequence[tuple[int, int]], reached: Callable[[int], object] = int
 ) -> list[Span]:
-    """A range that already has a span keeps it. `reached` hears how far the hashing has come."""
+    """Stores a span for each range, and returns the spans.
+
+    A range that already has a span keeps it. `reached` hears how far the hashing has come.
+    """
     text = StoredText(store, document)
     rows = []
     for start, end in ranges:

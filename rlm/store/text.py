@@ -27,7 +27,7 @@ class StoredText:
         self._found: tuple[int, Extent] | None = None
 
     def read(self, start: int = 0, end: int | None = None) -> str:
-        """Like a slice with bounds that are not negative."""
+        """Reads a range of characters, like a slice with bounds that are not negative."""
         end = self.document.chars if end is None else min(end, self.document.chars)
         if start >= end:
             return ""
@@ -117,7 +117,7 @@ class StoredText:
 
     @property
     def extent(self) -> Extent:
-        """Only a text of over CHECKPOINT_BYTES has one."""
+        """Where the text lies in its file. Only a text of over CHECKPOINT_BYTES has one."""
         return self._find()[1]
 
     @property

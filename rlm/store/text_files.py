@@ -82,7 +82,7 @@ class Continuation:
         return bool(holding)
 
     def taken(self) -> Iterator[bytes]:
-        """For a text that turns out to need a file of its own."""
+        """The bytes taken so far, for a text that turns out to need a file of its own."""
         text = Extent(path_of(self._store, self._files[0].name), self._matched, "")
         return (text.read(at, at + _BLOCK) for at in range(0, self._matched, _BLOCK))
 
@@ -118,7 +118,10 @@ class Continuation:
 
 
 def _hash_old_heads(store: Store) -> None:
-    """A migration cannot read the files that were stored before heads were kept."""
+    """Fills in the head hashes that files lack.
+
+    A migration cannot read the files that were stored before heads were kept.
+    """
     heads = []
     for file_id, name in store.rows("SELECT id, name FROM files WHERE head IS NULL"):
         start = b""

@@ -36,7 +36,7 @@ def record(store: Store, session_id: str, entry: dict[str, Any]) -> None:
 
 
 def trace(store: Store, session_id: str) -> Iterator[str]:
-    """Oldest first, each entry as a line of JSON."""
+    """Yields a session's trace, oldest first, each entry as a line of JSON."""
     sql, last = "SELECT id, entry FROM trace WHERE session = ? AND id > ? ORDER BY id LIMIT ?", 0
     while rows := store.rows(sql, (session_id, last, _PAGE)):
         last = rows[-1][0]
@@ -44,7 +44,7 @@ def trace(store: Store, session_id: str) -> Iterator[str]:
 
 
 def record_read(store: Store, session_id: str, command: str, size: int, doc_id: str | None = None) -> None:
-    """A read by the command line, which an agent without rlm's tools uses."""
+    """Adds to the trace a read by the command line, which an agent without rlm's tools uses."""
     moment = time.strftime("%Y-%m-%dT%H:%M:%S.000000", time.gmtime())
     entry = {"timestamp": moment, "operation": command, "success": True, "reply_bytes": size}
     record(store, session_id, entry | {"arguments": {"doc_id": doc_id}} if doc_id else entry)

@@ -4,7 +4,7 @@ from rlm.store.database import Store
 
 
 def run_ids(store: Store, session_id: str) -> dict[str, str]:
-    """By trial."""
+    """The ids of a session's runs, by trial."""
     sql = "SELECT json_extract(setup, '$.trial') AS trial, id FROM runs WHERE session = ? AND trial IS NOT NULL"
     return dict(store.rows(sql, (session_id,)))
 

@@ -17,7 +17,10 @@ class Host(Protocol):
 
 
 class Channel:
-    """Threads of its own do the reading and writing, so that interrupting a cell cannot tear a message."""
+    """Exchanges messages with the host.
+
+    Threads of its own do the reading and writing, so that interrupting a cell cannot tear a message.
+    """
 
     def __init__(self, incoming: int, outgoing: int) -> None:
         self._incoming, self._outgoing = incoming, outgoing
@@ -78,7 +81,10 @@ def encode(message: dict[str, Any]) -> bytes:
 
 
 def _vital(loop: Callable[[], None]) -> None:
-    """A worker that has lost either pipe can only hang, so it exits."""
+    """Runs a pipe's loop, and exits the process when it ends.
+
+    A worker that has lost either pipe can only hang, so it exits.
+    """
     try:
         loop()
     except MemoryError:

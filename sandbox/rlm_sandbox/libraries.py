@@ -25,6 +25,6 @@ class Finder:
 
 
 def offer(paths: Mapping[str, str]) -> None:
-    """`paths` gives the file or folder of each top-level module."""
+    """Makes these packages importable. `paths` gives the file or folder of each top-level module."""
     if paths:
         sys.meta_path.append(Finder(paths))

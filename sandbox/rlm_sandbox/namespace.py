@@ -64,13 +64,19 @@ class Namespace:
             self._give(self.globals["answer"]["content"])
 
     def lower_ready(self) -> None:
-        """The host may reject an answer and go on, and it must not be given again unasked."""
+        """Resets `answer["ready"]` to False.
+
+        The host may reject an answer and go on, and it must not be given again unasked.
+        """
         for answer in (self._answer, self.globals.get("answer", {})):
             if answers.is_ready(answer):
                 answer["ready"] = False
 
     def flush_files(self) -> None:
-        """A file under out/ that a cell left open would otherwise be kept without its end."""
+        """Flushes the open files among the variables.
+
+        A file under out/ that a cell left open would otherwise be kept without its end.
+        """
         for value in list(self.globals.values()):
             if type(value) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
                 with contextlib.suppress(OSError, ValueError):

@@ -60,6 +60,9 @@ def _write(path: str, text: str) -> str:
 
 
 def _argument(name: str, base: str, files: str) -> str:
-    """Never taken for an option. A folder's ends in a slash, so that `find` enters it even if it is a link."""
+    """A file's path as a script's argument, which is never taken for an option.
+
+    A folder's ends in a slash, so that `find` enters it even if it is a link.
+    """
     path = os.path.join(base or ("." if name.startswith("-") else ""), name)
     return path + "/" if os.path.isdir(os.path.join(files, name)) else path

@@ -32,7 +32,7 @@ def to_text(value: object) -> str:
 
 
 def to_json(value: Any, *, as_text: bool = False, depth: int = 0) -> Any:
-    """With `as_text`, a hit becomes its text rather than its fields."""
+    """Converts a value to JSON types. With `as_text`, a hit becomes its text rather than its fields."""
     if depth > _MAX_DEPTH:
         raise ValueError(f"This value contains itself, or is nested over {_MAX_DEPTH} deep, so it cannot become JSON.")
 

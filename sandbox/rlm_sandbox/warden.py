@@ -136,7 +136,10 @@ def _signal_group(group: int, number: int) -> None:
 
 
 def _remove(scratch: str) -> None:
-    """Unlike shutil.rmtree, copes with unreadable folders and any depth, by moving each folder to the top first."""
+    """Removes the scratch folder.
+
+    Unlike shutil.rmtree, copes with unreadable folders and any depth, by moving each folder to the top first.
+    """
     pending = [scratch]
     while pending:
         folder = pending.pop()

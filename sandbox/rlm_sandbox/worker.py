@@ -112,7 +112,7 @@ class Worker:
             raise Interrupted
 
     def _restore_output(self) -> None:
-        """An earlier cell may have closed or redirected it."""
+        """Restores standard output and standard error. An earlier cell may have closed or redirected it."""
         os.dup2(self._spare_output, 1)
         os.dup2(self._spare_output, 2)
         try:

@@ -19,7 +19,10 @@ _HTML = r"(?is)\s*(?:<\?xml[^>]*>\s*)?(?:<!--.{0,2000}?-->\s*){0,3}<(?:!doctype 
 
 
 def identify(name: str, head: bytes, zip_names: Callable[[], list[str]]) -> str | None:
-    """None for plain text, other binaries and ordinary archives. Raises Skip for a document that cannot be read."""
+    """The name of a file's document format.
+
+    None for plain text, other binaries and ordinary archives. Raises Skip for a document that cannot be read.
+    """
     _, dot, extension = name.rpartition(".")
     extension = extension.lower() if dot else ""
     if signed := _SIGNATURE.match(head):
@@ -63,7 +66,10 @@ def _zipped(extension: str, head: bytes, names: list[str]) -> str | None:
 
 
 def _compound(extension: str, head: bytes) -> str | None:
-    """Office's older container also wraps newer files that have a password. Its directory may lie past the head."""
+    """The format of an OLE compound file.
+
+    Office's older container also wraps newer files that have a password. Its directory may lie past the head.
+    """
     if "EncryptedPackage".encode("utf-16-le") in head:
         raise Skip("unreadable", "encrypted; save a copy without the password")
     found = [name for name, format in FORMATS.items() if format.stream and format.stream.encode("utf-16-le") in head]

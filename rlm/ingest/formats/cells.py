@@ -13,7 +13,7 @@ _CURRENCY = re.compile("[$¢-¥₠-₿]")
 
 
 def shown(value: object) -> str:
-    """Like Excel, it stops at 15 digits, so 0.1 + 0.2 is 0.3."""
+    """A cell's value as text. Like Excel, it stops at 15 digits, so 0.1 + 0.2 is 0.3."""
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float):
@@ -66,7 +66,10 @@ def style_of(code: str, from_1904: bool = False) -> Style:
 
 
 def _first_section(tokens: list[str]) -> tuple[list[str], list[str]]:
-    """And the rest. A format's first section is for positive numbers, and its second for negative ones."""
+    """Splits a number format into its first section and the rest.
+
+    A format's first section is for positive numbers, and its second for negative ones.
+    """
     end = tokens.index(";") if ";" in tokens else len(tokens)
     return tokens[:end], tokens[end + 1 :]
 

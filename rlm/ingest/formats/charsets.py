@@ -24,7 +24,10 @@ def whole(path: str) -> bytes:
 
 
 def decode(data: bytes, output: Output, override: str | None, label: str | None = None) -> str:
-    """The user's choice comes first. A document's own label is believed only where its bytes agree."""
+    """Decodes a document's bytes, and warns of any that were replaced.
+
+    The user's choice comes first. A document's own label is believed only where its bytes agree.
+    """
     decoder = Decoder(lambda size: b"", override or _believed(data, label), data)
     text = b"".join(decoder).decode()
     if replaced := decoder.details.get("replaced"):

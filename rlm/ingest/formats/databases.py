@@ -17,7 +17,10 @@ LINE_BREAK = "\u2028"
 
 
 def write_table(output: Output, name: str, columns: Sequence[tuple[str, str]], rows: Iterable[str]) -> None:
-    """`rows` are pieces of CSV, in which NULL is an empty cell and an empty string is a pair of quotes."""
+    """Writes a table's name, types, header and rows.
+
+    `rows` are pieces of CSV, in which NULL is an empty cell and an empty string is a pair of quotes.
+    """
     name = " ".join(name.splitlines())
     label = f'table "{name}"'
     output.mark(label)

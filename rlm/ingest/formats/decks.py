@@ -20,7 +20,10 @@ class Slide:
 
 
 def write_deck(output: Output, slides: Iterable[Slide | None]) -> None:
-    """None stands for a slide that the file has lost."""
+    """Writes the slides, and reports those that are missing, unread or hidden.
+
+    None stands for a slide that the file has lost.
+    """
     start = output.chars
     found: dict[str, list[int]] = {"missing": [], "unread": [], "pictured": [], "hidden": []}
     for number, slide in enumerate(slides, 1):

@@ -131,7 +131,7 @@ def _rewrite_styles(sheet: memoryview) -> None:
 
 
 def _rewrite(properties: memoryview) -> dict[int, bytes]:
-    """Returns the properties as they were."""
+    """Rewrites a run's properties in place, and returns them as they were."""
     stated, places, at = {}, {}, 0
     while at + 2 < len(properties):
         code = int.from_bytes(properties[at : at + 2], "little")

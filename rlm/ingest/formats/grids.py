@@ -15,7 +15,7 @@ class Cell(NamedTuple):
 
 
 def row_line(cells: Sequence[str]) -> str:
-    """Empty if all the cells are."""
+    """A row's cells joined by bars, or nothing if all are empty."""
     if not any(cells):
         return ""
     return " |".join(" " + cell.replace("|", "\\|") if cell else "" for cell in cells).removeprefix(

@@ -68,7 +68,7 @@ def render(source: str) -> tuple[str, str]:
 
 
 def _flattened(source: str) -> str:
-    """Without the tags that lie deeper than a browser goes, since parsing takes the square of the depth."""
+    """The HTML without the tags that lie deeper than a browser goes, since parsing takes the square of the depth."""
     depths: Counter[str] = Counter()
 
     def kept(tag: re.Match[str]) -> str:
@@ -83,7 +83,10 @@ def _flattened(source: str) -> str:
 
 
 def _walk(root: LexborNode) -> Iterator[tuple[LexborNode, bool]]:
-    """Without recursion, since unclosed tags nest thousands deep."""
+    """Yields each node on entering it, and each element on leaving it too.
+
+    Does not recurse, since unclosed tags nest thousands deep.
+    """
     stack = [(root, True)]
     while stack:
         node, entering = stack.pop()
@@ -110,13 +113,13 @@ def _as_element(node: LexborNode) -> Element:
 
 
 def _holds_data(table: LexborNode) -> bool:
-    """Otherwise it lays out a page, and its cells keep their paragraphs."""
+    """Whether a table holds data. Otherwise it lays out a page, and its cells keep their paragraphs."""
     first = table.css_first("th, td")
     return (first is not None and first.tag == "th") or not table.css_first("td table, pre, h1, h2, h3, p ~ p ~ p ~ p")
 
 
 class _Text:
-    """Breaks and prefixes wait for the next text, so empty elements leave nothing behind."""
+    """Collects a page's text. Breaks and prefixes wait for the next text, so empty elements leave nothing behind."""
 
     def __init__(self) -> None:
         self.breaks = 0

@@ -41,7 +41,7 @@ Run = tuple[str, Look]
 
 
 def spelt(text: str, look: Look) -> str:
-    """Such as 10⁶, H₂O, x^(1.5), ~~$500~~ or [hidden: draft]."""
+    """The text with its formatting spelt out, such as 10⁶, H₂O, x^(1.5), ~~$500~~ or [hidden: draft]."""
     if look == PLAIN or not (core := text.strip()):
         return text
     before, _, after = text.partition(core)
@@ -53,7 +53,10 @@ def spelt(text: str, look: Look) -> str:
 
 
 def joined(runs: Iterable[Run]) -> str:
-    """Editors cut text into runs anywhere, so those that look alike are first put together."""
+    """Joins runs into text, with their formatting spelt out.
+
+    Editors cut text into runs anywhere, so those that look alike are first put together.
+    """
     alike = groupby((run for run in runs if run[0]), key=lambda run: run[1])
     return "".join(spelt("".join(text for text, _ in group), look) for look, group in alike)
 
@@ -71,7 +74,7 @@ def lowered(text: str) -> str:
 
 
 def fraction(above: str, below: str) -> str:
-    """In brackets, so that 2 and a third is not 21/3."""
+    """A fraction on one line, in brackets, so that 2 and a third is not 21/3."""
     return f"({_grouped(above.strip())}/{_grouped(below.strip())})"
 
 
@@ -97,7 +100,10 @@ def in_font(text: str, font: str) -> str:
 
 
 def with_ticks(text: str) -> str:
-    """For text whose fonts are not known. Of the private range, only the boxes and ticks are beyond doubt."""
+    """Converts Wingdings boxes and ticks to Unicode, in text whose fonts are not known.
+
+    Of the private range, only the boxes and ticks are beyond doubt.
+    """
     return re.sub("[\uf0a8\uf0fb-\uf0fe]", lambda found: in_font(found[0], "wingdings"), text)
 
 

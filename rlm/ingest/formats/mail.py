@@ -99,7 +99,10 @@ class _Mail:
                     self._output.gap(skip.reason)
 
     def _alternatives(self, parts: list[Message]) -> None:
-        """The plain form is exact, but is often a stub, and loses tables and what is struck out or raised."""
+        """Writes the best of a message's alternative parts.
+
+        The plain form is exact, but is often a stub, and loses tables and what is struck out or raised.
+        """
         plain = [part for part in parts if part.get_content_type() == "text/plain"]
         rich = [part for part in parts if part.get_content_type() == "text/html" or part.is_multipart()]
         if plain and rich and not rich[-1].is_multipart():

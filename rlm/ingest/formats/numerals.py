@@ -10,7 +10,10 @@ _ROMAN = dict(
 
 
 def numeral(number: int, style: str, *, doubling: bool = True) -> str:
-    """`style` is how 1 is written. After z and aa, Word goes on `doubling` with bb, and a browser with ab."""
+    """Formats a number in a list's style.
+
+    `style` is how 1 is written. After z and aa, Word goes on `doubling` with bb, and a browser with ab.
+    """
     if not 0 < number < 4000:
         return str(number)
     if style in ("A", "I"):

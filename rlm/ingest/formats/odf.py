@@ -28,7 +28,10 @@ Counts = dict[int, int]
 
 
 class Renderer:
-    """Lists and notes are numbered as they are met, so a document is rendered once and in order."""
+    """Renders OpenDocument elements as text.
+
+    Lists and notes are numbered as they are met, so a document is rendered once and in order.
+    """
 
     def __init__(self, package: Package) -> None:
         if _MANIFEST in package and any(True for _ in package.elements(_MANIFEST, "encryption-data")):
@@ -104,7 +107,10 @@ class Renderer:
         yield from ((0, text) for text in aside if text)
 
     def _runs(self, element: Element, look: Look, aside: list[str]) -> Iterator[Run]:
-        """Frames are set aside, because their anchor may be in the middle of a sentence."""
+        """Yields an element's runs of text.
+
+        Frames are set aside, because their anchor may be in the middle of a sentence.
+        """
         font = self.stated(attribute(element, "style-name"), "font-name").rstrip("1")
 
         def letters(text: str | None) -> Run:

@@ -105,7 +105,7 @@ def _value(stated: dict[str, str], displayed: str) -> str:
 
 
 def _number(value: float, displayed: str) -> str:
-    """In full, with the currency, unit or leading zeros that it is displayed with."""
+    """A number in full, with the currency, unit or leading zeros that it is displayed with."""
     parts = _DISPLAYED.fullmatch(displayed)
     if parts is None or not (parts[1] or parts[3] or displayed.startswith("0")):
         return shown(value)

@@ -40,7 +40,10 @@ class _Folder:
     def __init__(
         self, container: olefile.OleFileIO, path: list[str], header: int, output: Output, label: str | None
     ) -> None:
-        """`header` is the length of what stands before its numbers, and `label` the encoding of its older strings."""
+        """Reads the folder's fixed-size properties.
+
+        `header` is the length of what stands before its numbers, and `label` the encoding of its older strings.
+        """
         self._container, self._path, self._output = container, path, output
         fixed = self._stream("__properties_version1.0")[header:]
         self.numbers: dict[int, int] = dict(struct.iter_unpack("<2xH4xQ", fixed[: len(fixed) // 16 * 16]))
@@ -100,7 +103,10 @@ def _message(folder: _Folder) -> Message:
 
 
 def _person(name: str, address: str) -> str:
-    """An address within Exchange is a long path, which says nothing more than the name."""
+    """Formats a name and an e-mail address.
+
+    An address within Exchange is a long path, which says nothing more than the name.
+    """
     return f"{name} <{address}>" if name and "@" in address and address not in name else name or address
 
 
@@ -124,7 +130,10 @@ def _body(folder: _Folder) -> Message:
 
 
 def _wrapped_html(rtf: bytes) -> str:
-    """Outlook keeps an HTML body as RTF, with the tags in groups of their own and its additions between switches."""
+    """Extracts the HTML from an RTF body.
+
+    Outlook keeps an HTML body as RTF, with the tags in groups of their own and its additions between switches.
+    """
     code_page = re.search(rb"\\ansicpg(\d+)", rtf[:200])
     codec = f"cp{code_page[1].decode()}" if code_page else "cp1252"
     source = rtf[rtf.find(b"{\\*\\htmltag") :].decode("latin-1").replace("\r", "").replace("\n", "")

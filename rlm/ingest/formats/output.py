@@ -20,14 +20,17 @@ _FREE_CHARS = 32 * 2**20
 
 
 def clean(text: str) -> str:
-    """Cleaning twice changes nothing, so offsets may be counted in cleaned text."""
+    """Normalizes line ends, and replaces characters that are not text.
+
+    Cleaning twice changes nothing, so offsets may be counted in cleaned text.
+    """
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return _NOT_TEXT.sub("\ufffd", text)
 
 
 def listed_ranges(numbers: list[int], name: Callable[[int], str] = str) -> str:
-    """Such as "2, 5-7"."""
+    """Lists numbers as ranges, such as "2, 5-7"."""
     runs: list[list[int]] = []
     for number in numbers:
         if runs and runs[-1][1] == number - 1:
@@ -45,7 +48,7 @@ def numbered(noun: str, numbers: list[int]) -> str:
 
 class Output:
     def __init__(self, file: TextIO, folder: str, size: int, scans: Scans) -> None:
-        """`size` is that of the document's file."""
+        """Starts an empty output that writes to `file`. `size` is that of the document's file."""
         self.scans = scans
         self._most_chars = max(_FREE_CHARS, _MOST_RATIO * size)
         self.folder = folder
@@ -102,7 +105,7 @@ class Output:
 
     @contextmanager
     def within(self, label: str) -> Iterator[None]:
-        """For a document inside another: its marks, gaps and warnings begin with this label."""
+        """Enters a document inside another: its marks, gaps and warnings begin with this label."""
         self._within.append(label)
         self.mark("")
         try:

@@ -37,7 +37,7 @@ def attribute(element: Element | None, name: str) -> str:
 
 
 def attributes(element: Element) -> dict[str, str]:
-    """All of them, without namespaces. Of two with one name, the first."""
+    """An element's attributes, without namespaces. Of two with one name, the first."""
     return {_local(key): value for key, value in reversed(element.attrib.items())}
 
 
@@ -72,14 +72,17 @@ class Package:
         return info
 
     def open(self, part: str, *, again: bool = False) -> IO[bytes]:
-        """With `again`, it will be read once more, and counts only then."""
+        """Opens a part, and counts it against the limit.
+
+        With `again`, it will be read once more, and counts only then.
+        """
         info = self.spend(part)
         if again:
             self._allowance += info.file_size
         return self._archive.open(info)
 
     def read(self, part: str) -> bytes:
-        """Empty if it is missing."""
+        """A part's bytes, or none if it is missing."""
         if part not in self:
             return b""
         with self.open(part) as file:

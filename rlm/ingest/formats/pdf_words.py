@@ -53,7 +53,7 @@ def drawing(page: Any) -> Drawing:
 
 
 def _is_picture(form: Any) -> bool:
-    """Stamping a page often wraps all that it held in a form."""
+    """Whether a form object holds an image, at any depth. Stamping a page often wraps all that it held in a form."""
     inner = [raw.FPDFFormObj_GetObject(form, index) for index in range(raw.FPDFFormObj_CountObjects(form))]
     kinds = [raw.FPDFPageObj_GetType(shape) for shape in inner]
     return raw.FPDF_PAGEOBJ_IMAGE in kinds or any(
@@ -62,7 +62,7 @@ def _is_picture(form: Any) -> bool:
 
 
 def turned(box: Box, turns: int) -> Box:
-    """As it lies once text of this direction has been set upright."""
+    """The box as it lies once text of this direction has been set upright."""
     left, bottom, right, top = box
     for _ in range(turns % 4):
         left, bottom, right, top = bottom, -right, top, -left
@@ -70,7 +70,7 @@ def turned(box: Box, turns: int) -> Box:
 
 
 def rules(thin: list[Box], turns: int) -> tuple[Rules, Rules]:
-    """The vertical and the horizontal ones."""
+    """The vertical and the horizontal lines among these thin boxes."""
     boxes = [turned(box, turns) for box in thin] if turns else thin
     return (
         Rules(((left + right) / 2, bottom, top) for left, bottom, right, top in boxes if top - bottom > _THIN),
@@ -119,7 +119,7 @@ class Words:
         return found
 
     def is_invisible(self) -> bool:
-        """Whether some of the text is, as that of a scan which has been through OCR."""
+        """Whether some of the text is invisible, as is that of a scan which has been through OCR."""
         count = len(self.text)
         shapes = (raw.FPDFText_GetTextObject(self._layer, at) for at in range(0, count, count // 20 + 1))
         return any(
@@ -127,7 +127,7 @@ class Words:
         )
 
     def _letter(self, at: int) -> tuple[Word, int]:
-        """With its direction."""
+        """The letter at this index, and its direction."""
         rect, x, y = self._rect, self._x, self._y
         raw.FPDFText_GetLooseCharBox(self._layer, at, rect)
         raw.FPDFText_GetCharOrigin(self._layer, at, x, y)
@@ -193,7 +193,7 @@ class Words:
         )
 
     def _mark_struck(self, words: list[Word], turns: int) -> None:
-        """A line that runs mostly through no text is a chart's or a table's."""
+        """Marks the words that are struck out. A line that runs mostly through no text is a chart's or a table's."""
         crossed = [
             (word, self._strikes(word, word.right, turns)) for word in words if word.struck or len(word.text) == 1
         ]
@@ -225,7 +225,10 @@ def _with_fractions(words: list[Word], level: Rules) -> list[Word]:
 
 
 def _from_the_left(words: list[Word]) -> Iterator[Word]:
-    """PDFium's own reordering of a right-to-left line is right for some files only, so the letters' places decide."""
+    """Yields the words, with each right-to-left line put in order from the left.
+
+    PDFium's own reordering of a right-to-left line is right for some files only, so the letters' places decide.
+    """
     lines: list[list[Word]] = []
     for word in words:
         if not lines or abs(word.y - lines[-1][0].y) > 0.7 * max(word.size, lines[-1][0].size):

@@ -25,7 +25,7 @@ def read(path: str, output: Output, encoding: str | None) -> None:
 
 
 def read_all(output: Output, pictures: Sequence[Picture], label: str, page: int | None = None) -> bool:
-    """Says whether there were none, or some had text."""
+    """Writes the pictures' text by OCR. Says whether there were no pictures, or some had text."""
     start = output.chars
     for picture in pictures if output.scans.active else ():
         data = picture()

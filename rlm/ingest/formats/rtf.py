@@ -57,7 +57,10 @@ def _look(found: re.Match[bytes]) -> bytes:
 
 
 def _box(field: bytes) -> bytes:
-    """Nothing if the file does not say whether it is ticked. A result of 25 leaves that to the default."""
+    """A form's check box, as RTF text.
+
+    Nothing if the file does not say whether it is ticked. A result of 25 leaves that to the default.
+    """
     stated = dict(re.findall(rb"\\ff(res|defres|type)(\d+)", field))
     result = stated.get(b"res", b"25")
     return _escaped(BOXES[(stated.get(b"defres") if result == b"25" else result) == b"1"]) if stated else b""

@@ -26,7 +26,10 @@ def outermost(element: Element, *tags: str) -> Iterator[Element]:
 
 
 class Renderer:
-    """Clauses and notes are numbered as they are met, so a document is rendered once and in order."""
+    """Renders Word and PowerPoint elements as text.
+
+    Clauses and notes are numbered as they are met, so a document is rendered once and in order.
+    """
 
     def __init__(self, styles: Styles | None = None) -> None:
         self._styles = styles
@@ -78,7 +81,10 @@ class Renderer:
                 yield "\n".join([*self.blocks(root), *map(_series, root.iter("ser"))])
 
     def _runs(self, element: Element, style: str, boxes: list[str]) -> Iterator[Run]:
-        """Text boxes are set aside, because their anchor may be in the middle of a sentence."""
+        """Yields an element's runs of text.
+
+        Text boxes are set aside, because their anchor may be in the middle of a sentence.
+        """
         for child in element:
             tag = child.tag
             if tag == "t":

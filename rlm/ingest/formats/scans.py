@@ -45,7 +45,10 @@ class Scan(NamedTuple):
 
 class Scans:
     def __init__(self, cache: str | None = None, spool: str | None = None) -> None:
-        """Without a `cache`, nothing is recognised. With a `spool`, what the cache lacks is copied there as jobs."""
+        """Sets where OCR results are looked up.
+
+        Without a `cache`, nothing is recognised. With a `spool`, what the cache lacks is copied there as jobs.
+        """
         self.active = cache is not None
         self.advice = "OCR could make out no text" if self.active else NEEDS_OCR
         self.jobs: dict[str, Job] = {}
@@ -57,7 +60,7 @@ class Scans:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     def read(self, path: str, digest: str, kind: Kind, page: int) -> Scan | None:
-        """Pages count from 0."""
+        """A page's cached OCR result, or None. With a spool, a missing one is queued as a job. Pages count from 0."""
         if self._cache is None:
             return None
         result = os.path.join(self._cache, f"{digest}-{_ENGINE}-{kind}-{page}.json")

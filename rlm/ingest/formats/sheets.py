@@ -23,7 +23,7 @@ Rows = Iterable[tuple[int, list[str]]]
 
 
 class Area(NamedTuple):
-    """Rows count from 1 and columns from 0. Both ends are inside."""
+    """A rectangle of cells. Rows count from 1 and columns from 0. Both ends are inside."""
 
     top: int
     left: int
@@ -45,7 +45,7 @@ class Facts:
 
 
 def write_sheet(output: Output, name: str, rows: Rows, facts: Facts | None = None) -> None:
-    """Empty rows are left out. Short ones are filled to the widest so far."""
+    """Writes a sheet's heading and rows. Empty rows are left out. Short ones are filled to the widest so far."""
     name = " ".join(name.splitlines())
     label = f'sheet "{name}"'
     output.mark(label)

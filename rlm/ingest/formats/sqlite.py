@@ -57,7 +57,7 @@ def _quoted(name: str) -> str:
 
 
 def _columns(connection: sqlite3.Connection, table: str) -> list[tuple[str, str]]:
-    """SQLite holds any value in any column, so the values tell the type."""
+    """Each column's name and type. SQLite holds any value in any column, so the values tell the type."""
     names = [each[0] for each in connection.execute(f"SELECT * FROM {_quoted(table)} LIMIT 0").description]
     kinds = ", ".join(f"group_concat(DISTINCT typeof({_quoted(name)}))" for name in names)
     found = connection.execute(f"SELECT {kinds} FROM {_quoted(table)}").fetchone()

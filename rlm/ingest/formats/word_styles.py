@@ -48,7 +48,10 @@ class Styles:
             name = value(style, "basedOn")
 
     def heading_level(self, paragraph: Element) -> int:
-        """A style's id is in the author's language, but the name of a built-in one is always English."""
+        """A paragraph's heading level, or 0.
+
+        A style's id is in the author's language, but the name of a built-in one is always English.
+        """
         name = value(paragraph, "pPr/pStyle")
         found = re.fullmatch("heading ?([1-9])", (value(self._styles.get(name), "name") or name).lower())
         return int(found[1]) if found else 0
@@ -108,7 +111,7 @@ class Styles:
         return self._schemes.get(value(self._lists.get(list_id), "abstractNumId"))
 
     def _depth(self, holders: list[Element], levels: dict[int, Element]) -> int:
-        """A style's level may be given only by the level, which names the style."""
+        """A paragraph's level in its list. A style's level may be given only by the level, which names the style."""
         by_style = {value(level, "pStyle"): at for at, level in levels.items() if value(level, "pStyle")}
         for holder in holders:
             if (named := by_style.get(attribute(holder, "styleId"))) is not None:

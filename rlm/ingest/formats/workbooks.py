@@ -57,7 +57,10 @@ def _rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[str]]]:
 
 @contextmanager
 def _silenced() -> Iterator[None]:
-    """Rust prints a panic on standard error before it reaches Python."""
+    """Discards what is written to standard error meanwhile.
+
+    Rust prints a panic on standard error before it reaches Python.
+    """
     saved = os.dup(2)
     try:
         with open(os.devnull, "wb") as nowhere:

@@ -50,7 +50,7 @@ class _Cells:
             yield at + 1, [self._text(cell, parts.get((at, column), [])) for column, cell in enumerate(sheet.row(at))]
 
     def _text(self, cell: Any, parts: list[tuple[int, int]]) -> str:
-        """`parts` has the offset and the font of each run."""
+        """A cell's text, with its formatting spelt out. `parts` has the offset and the font of each run."""
         style, look = self._style(cell.xf_index)
         if cell.ctype == xlrd.XL_CELL_TEXT:
             starts = [(0, look), *((start, self._look(font)) for start, font in parts)]

@@ -49,7 +49,10 @@ def read(path: str, output: Output, encoding: str | None) -> None:
 
 
 def _merged(package: Package, part: str) -> Iterator[Area]:
-    """They are listed below the rows, and parsing the sheet twice would take twice as long."""
+    """Yields a sheet's merged areas.
+
+    They are listed below the rows, and parsing the sheet twice would take twice as long.
+    """
     with package.open(part, again=True) as file:
         held = b""
         while block := file.read(2**20):
@@ -59,7 +62,10 @@ def _merged(package: Package, part: str) -> Iterator[Area]:
 
 
 def _comments(package: Package, part: str) -> list[tuple[int, int, str]]:
-    """A thread has a copy among the notes, behind a paragraph for older versions of Excel."""
+    """The row, column and text of each of a sheet's comments.
+
+    A thread has a copy among the notes, behind a paragraph for older versions of Excel.
+    """
     threads = [
         (*_place(comment.get("ref", "A1")), comment.findtext("text", ""))
         for linked in package.linked(part, "threadedComment")

@@ -15,7 +15,7 @@ def tidy(name: str) -> str:
 
 
 def folded(name: str) -> str:
-    """The same for names that differ only in case, padding or Unicode form."""
+    """A key that is the same for names that differ only in case, padding or Unicode form."""
     return unicodedata.normalize("NFKC", tidy(name)).casefold()
 
 
@@ -46,7 +46,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 def nearest(name: str, known: Sequence[str]) -> str:
-    """Like `did_you_mean`, whatever the case."""
+    """Suggests the nearest known name, as `did_you_mean` does, but whatever the case."""
     spellings = {folded(each): each for each in known}
     guess = did_you_mean(folded(name), list(spellings))
     return next((f' Did you mean "{each}"?' for key, each in spellings.items() if guess.endswith(f' "{key}"?')), "")
@@ -85,7 +85,7 @@ def _spelt(name: str, known: Sequence[str]) -> list[str]:
 
 
 def _run_together(name: str) -> str:
-    """The same for customer_name, customerName and Customer Name."""
+    """A key that is the same for customer_name, customerName and Customer Name."""
     return folded(name).replace("_", "").replace(" ", "")
 
 

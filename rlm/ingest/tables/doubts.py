@@ -29,7 +29,10 @@ def header_doubts(layout: Layout) -> Iterator[str]:
 
 
 def second_table_doubts(layout: Layout) -> Iterator[str]:
-    """For a text file, as far as its sample shows. A workbook's sheets are looked through when they are loaded."""
+    """Warns of a second table in a text file, as far as its sample shows.
+
+    A workbook's sheets are looked through when they are loaded.
+    """
     tables = TableStarts()
     for line, cells in zip([0, *layout.lines], [layout.header, *layout.sample], strict=True):
         tables.see(line or layout.lines[0] - 1, cells)

@@ -100,7 +100,10 @@ def find_layout(text: StoredText) -> Layout:
 
 
 def _divides(layout: Layout) -> bool:
-    """A comma in the first line alone, with a space after it, is punctuation."""
+    """Whether the delimiter really divides cells.
+
+    A comma in the first line alone, with a space after it, is punctuation.
+    """
     alone = layout.sample and all(len(row) == 1 for row in layout.sample)
     return len(layout.header) > 1 and not (alone and layout.padded)
 
@@ -133,7 +136,10 @@ def layout_of(records: Iterable[Record], delimiter: str, end: int, options: Tabl
 
 
 def _header_rows(seen: Sequence[_Seen], rows: Sequence[Cells], at: int) -> tuple[int, int]:
-    """The first and the last. A row is joined to the one that was found only where that alone names no column well."""
+    """The first and the last row of the header.
+
+    A row is joined to the one that was found only where that alone names no column well.
+    """
     first = last = at
     while last - first + 1 < _MOST_HEADER_ROWS and not _names_each(_joined(rows[first : last + 1]), rows[last + 1 :]):
         if first and not seen[first].after_gap and _names_groups(rows[first - 1], rows[first]):
@@ -167,7 +173,10 @@ def _names_groups(upper: Cells, lower: Cells) -> bool:
 
 
 def _are_subheadings(upper: Cells, row: Cells, below: Sequence[Cells]) -> bool:
-    """A wrong yes loses a row, so it must stand over numbers, repeat its names, or leave those above as they are."""
+    """Whether a row continues the header above it.
+
+    A wrong yes loses a row, so it must stand over numbers, repeat its names, or leave those above as they are.
+    """
     if not _are_names_or_periods(row):
         return False
     names = [name for name in row if name.strip()]
@@ -187,7 +196,7 @@ def _spread(upper: Cells, width: int) -> list[str]:
 
 
 def _joined(rows: Sequence[Cells]) -> list[str]:
-    """Such as Budget Q1."""
+    """Joins header rows into one name for each column, such as Budget Q1."""
     width = max(map(len, rows))
     lowest = [cell.strip() for cell in rows[-1]] + [""] * (width - len(rows[-1]))
     used = [any(at < len(row) and row[at].strip() for row in rows) for at in range(width)]
@@ -264,7 +273,7 @@ def _is_data(first: Cells, below: Sequence[Cells]) -> bool:
 
 
 def _is_names(row: Cells) -> bool:
-    """Years and dates may be names, after the first."""
+    """Whether a row's cells could all be column names. Years and dates may be names, after the first."""
     first, *rest = (cell.strip() for cell in row if cell.strip())
     return not is_value(first) and all(_PERIOD.fullmatch(cell) or not is_value(cell) for cell in rest)
 
@@ -280,7 +289,7 @@ def heads_values(header: Cells, below: Sequence[Cells]) -> bool:
 
 
 def _is_comment(row: Cells) -> bool:
-    """A header may begin with "# of items"."""
+    """Whether a row is a comment. A header may begin with "# of items"."""
     return bool(_COMMENT.match(row[0])) and (_filled(row) == 1 or ":" in row[0] or _is_spaced(row))
 
 

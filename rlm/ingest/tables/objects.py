@@ -40,7 +40,7 @@ _wrappers: dict[str, Shape] = {}
 
 
 class JsonTable(Table):
-    """A row that is not an object has one column, `value`."""
+    """The rows of a JSON or JSON Lines document. A row that is not an object has one column, `value`."""
 
     def __init__(self, text: StoredText, *, one_per_line: bool) -> None:
         self.source = text.document.source
@@ -107,7 +107,10 @@ def _find_shape(text: StoredText, one_per_line: bool) -> Shape:
 
 
 def _is_list_per_line(text: StoredText, start: int) -> bool:
-    """Arrays of objects, one after another, are joined files. Other arrays are each a row."""
+    """Whether each line is an array that makes one row.
+
+    Arrays of objects, one after another, are joined files. Other arrays are each a row.
+    """
     line, _, rest = text.read(start, start + _LOOK_CHARS).partition("\n")
     with suppress(ValueError, RecursionError):
         if rest.lstrip().startswith("[") and (first := json.loads(line)):
@@ -116,7 +119,10 @@ def _is_list_per_line(text: StoredText, start: int) -> bool:
 
 
 def _arrays(scanner: Scanner, path: tuple[str, ...]) -> Iterator[_Array]:
-    """Those in the rest of an object that has been entered. Below its top level, only arrays of objects count."""
+    """Yields the arrays in the rest of an object that has been entered.
+
+    Below its top level, only arrays of objects count.
+    """
     while not scanner.take("}"):
         if scanner.peek() != '"':
             raise scanner.broken("Expecting a key in double quotes")

@@ -30,7 +30,7 @@ _WRAPPED = re.compile(r'"\s*:\s*\[\s*\{')
 
 
 def open_table(text: StoredText, sheet: str | None) -> Table:
-    """`sheet` is ignored for a file that is no workbook."""
+    """Opens a document as a table. `sheet` is ignored for a file that is no workbook."""
     if is_workbook(text):
         return choose_sheet(text, sheet)
     suffix = _suffix(text)

@@ -34,7 +34,7 @@ class TableOptions(NamedTuple):
 
     @property
     def details(self) -> dict[str, Any]:
-        """As a part of a document's details."""
+        """The stated options, as a part of a document's details."""
         # A load asks this for every file, and mostly nothing is stated.
         if not any(self):
             return {}

@@ -19,7 +19,10 @@ _LOOK_LINES = 6
 
 
 class PieceHeaders:
-    """Takes a document's pieces in order. A header is cut to `most_chars`."""
+    """Finds the header for each piece that begins within a table.
+
+    Takes a document's pieces in order. A header is cut to `most_chars`.
+    """
 
     def __init__(self, text: StoredText, most_chars: int) -> None:
         self._text = text
@@ -59,7 +62,10 @@ class PieceHeaders:
         return []
 
     def _drawn_header(self, start: int, piece: str) -> str:
-        """For the tables within a document, whose cells are parted by bars. One may go on over a page's end."""
+        """The header for a piece that begins in a table within a document, whose cells are parted by bars.
+
+        One may go on over a page's end.
+        """
         found = ""
         for number, row in enumerate(_ROW.finditer(piece)):
             bars, goes_on = len(_BAR.findall(row[0])), start + row.start() <= self._row_end + 1

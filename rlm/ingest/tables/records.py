@@ -47,7 +47,7 @@ class _Lines:
 
 
 def read_records(text: StoredText, start: int, end: int, delimiter: str, width: int = 0) -> Iterator[Record]:
-    """Blank ones too. `width` is the header's, if that is known."""
+    """Yields the records in a range of the text, blank ones too. `width` is the header's, if that is known."""
     lines, number = _Lines(text, start, end), text.line_at(start)
     ahead, previous = lines.ahead, 0
     dialect = None if delimiter == UNDELIMITED else csv.reader((), delimiter=delimiter, strict=True).dialect
@@ -94,7 +94,7 @@ def _with_quotes(line: str, lines: _Lines, delimiter: str, width: int) -> tuple[
 
 
 def _split(line: str, lines: _Lines | None, further: list[str], delimiter: str) -> list[str]:
-    """Without `lines`, a quote that this line does not close is text."""
+    """Splits a record into cells. Without `lines`, a quote that this line does not close is text."""
     cells, at = [], 0
     while at <= len(line):
         if opening := _OPENING.match(line, at):

@@ -56,7 +56,7 @@ class Scanner:
         return found
 
     def value(self) -> Found:
-        """Call `peek` first."""
+        """Parses the next value, and returns it with its place. Call `peek` first."""
         while True:
             try:
                 value, end = _decode(self._held, self._at)
@@ -97,7 +97,10 @@ class Scanner:
         return self._line
 
     def _read_on(self) -> bool:
-        """Doubles what is held of a long value, so that it is parsed only a few times."""
+        """Reads more text, and says whether there was any.
+
+        Doubles what is held of a long value, so that it is parsed only a few times.
+        """
         end, kept = self._base + len(self._held), len(self._held) - self._at
         if end >= self._text.document.chars:
             return False

@@ -28,7 +28,7 @@ class Table(ABC):
 
     @abstractmethod
     def rows(self, offset: int = 0) -> Iterator[Row]:
-        """All of them, or those from the `start` of one on."""
+        """Yields all the rows, or those from the `start` of one on."""
 
     @property
     def doubts(self) -> list[str]:
@@ -36,5 +36,5 @@ class Table(ABC):
         return []
 
     def every_column(self) -> list[str]:
-        """With those that `columns` lacks because they first show late. This may read the whole table."""
+        """All columns, with those that `columns` lacks because they first show late. This may read the whole table."""
         return self.columns

@@ -27,7 +27,7 @@ _ABOUT = ("read me", "readme", "about", "info", "instructions", "cover")
 
 
 class Sheet(DelimitedTable):
-    """The comments on a row's cells are its last column, if the sheet has any."""
+    """One sheet of a workbook, as a table. The comments on a row's cells are its last column, if the sheet has any."""
 
     def __init__(self, text: StoredText, name: str, start: int, end: int) -> None:
         (rows_end,) = text._store.row(_FIRST_COMMENT, (end, text.document.seq, start, end))
@@ -63,7 +63,7 @@ def is_workbook(text: StoredText) -> bool:
 
 
 def read_sheets(text: StoredText) -> Sequence[Sheet | DeclaredTable]:
-    """A database's tables count as its sheets."""
+    """A workbook's sheets. A database's tables count as its sheets."""
     if text.document.details["format"] in DECLARING:
         return read_declared(text)
     headings = text._store.rows(_HEADINGS, (text.document.seq,))

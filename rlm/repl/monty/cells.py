@@ -39,7 +39,7 @@ warnings.filterwarnings("ignore", module=r"<cell \d+>|<unknown>")
 
 class Link(Host, Protocol):
     def begin_request(self) -> None:
-        """Raises KeyboardInterrupt if the cell is to stop."""
+        """Marks the start of a request from Monty. Raises KeyboardInterrupt if the cell is to stop."""
 
     def write(self, text: str) -> None: ...
 

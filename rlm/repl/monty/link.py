@@ -19,7 +19,7 @@ class Ended(BaseException):
 
 
 class Link:
-    """The thread's side is `rlm.repl.monty.cells.Link`."""
+    """The state that the event loop and Monty's thread share. The thread's side is `rlm.repl.monty.cells.Link`."""
 
     def __init__(self) -> None:
         self.inbox: SimpleQueue[dict[str, Any] | None] = SimpleQueue()
@@ -88,7 +88,10 @@ class Link:
         return reply["value"]
 
     def fetched(self, size: int | None) -> None:
-        """Monty's memory limit does not cover what the names gather here, between one use of it and the next."""
+        """Counts fetched data against a limit, or with None resets the count.
+
+        Monty's memory limit does not cover what the names gather here, between one use of it and the next.
+        """
         self._fetched = 0 if size is None else self._fetched + size
         _require_room(self._fetched // 2)
 

@@ -70,7 +70,7 @@ class Objects:
         }
 
     def forget(self) -> None:
-        """Called between cells, when the host may have loaded more."""
+        """Drops the cursors and cached objects. Called between cells, when the host may have loaded more."""
         self._cursors.clear()
         self._built.cache_clear()
         if isinstance(docs := self.names.get("docs"), Documents):

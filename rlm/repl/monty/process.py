@@ -57,7 +57,7 @@ class MontyProcess:
             raise
 
     def order(self, order: bytes) -> None:
-        """Nothing runs between cells, so there is nothing to pause."""
+        """Resumes, interrupts or kills the worker. Nothing runs between cells, so there is nothing to pause."""
         if order == RESUME and not self._link.closed:
             self._link.interrupted.clear()
         elif order == INTERRUPT:

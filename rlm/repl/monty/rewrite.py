@@ -54,7 +54,7 @@ def _call(operation: str, *arguments: ast.expr) -> ast.Call:
 
 
 def _through(operation: str, value: ast.expr) -> ast.expr:
-    """Spares the call where the value cannot be a stand-in."""
+    """Wraps a value in a call to the operation. Spares the call where the value cannot be a stand-in."""
     return _call(operation, value) if isinstance(value, _OPAQUE) else value
 
 
@@ -68,7 +68,10 @@ def _test(value: ast.expr) -> ast.expr:
 
 
 def _function(value: ast.expr) -> ast.expr:
-    """Monty's own methods, such as `counts.get` and `str.lower`, can be called but not passed."""
+    """Wraps a reference to a method in a lambda.
+
+    Monty's own methods, such as `counts.get` and `str.lower`, can be called but not passed.
+    """
     if not (isinstance(value, ast.Attribute) and value.attr in _METHODS):
         return value
     unbound = isinstance(value.value, ast.Name) and value.value.id in _TYPES
@@ -197,7 +200,10 @@ class _Rewriter(ast.NodeTransformer):
         return self.visit_For(node)
 
     def visit_Try(self, node: ast.Try) -> ast.stmt:
-        """FINAL and the time limit end a cell with KeyboardInterrupt, which no clause may catch."""
+        """Puts a handler that re-raises KeyboardInterrupt before the others.
+
+        FINAL and the time limit end a cell with KeyboardInterrupt, which no clause may catch.
+        """
         self.generic_visit(node)
         if node.handlers:
             node.handlers.insert(0, ast.ExceptHandler(ast.Name("KeyboardInterrupt", ast.Load()), None, [ast.Raise()]))

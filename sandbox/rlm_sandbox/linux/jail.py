@@ -12,10 +12,12 @@ _FULL_COUNT_EVERY = 25
 
 
 class Jail:
-    """Made before the fork; then the child calls `enter`, and the warden calls `overcrowded` many times a second.
+    """Confines the warden's child, and counts its tasks.
 
-    RLIMIT_NPROC does not bind root. Having seccomp ask the warden before each fork would, but a signal
-    then makes fork fail with EINTR, which breaks the pipelines of dash. So the warden counts.
+    Made before the fork; then the child calls `enter`, and the warden calls `overcrowded` many times a second.
+
+    RLIMIT_NPROC does not bind root. Having seccomp ask the warden before each fork would, but a signal then makes fork
+    fail with EINTR, which breaks the pipelines of dash. So the warden counts.
     """
 
     def __init__(self, policy: Policy) -> None:

@@ -32,7 +32,10 @@ _FCNTLS = (0, 1, 2, 3, 4, 5, 6, 7, 36, 37, 38, 1030)
 
 
 def install(*, signals_confined: bool) -> None:
-    """Unless something else confines signals, the filter allows them only to this process and its whole group."""
+    """Installs the seccomp filter in this process.
+
+    Unless something else confines signals, the filter allows them only to this process and its whole group.
+    """
     if sys.platform != "linux":
         raise OSError("the system call filter needs Linux")
     machine = os.uname().machine
@@ -80,7 +83,10 @@ def _one_of(index: int, values: Iterable[int], mask: int = _WORD, otherwise: Pro
 
 
 def _open(index: int) -> Program:
-    """Landlock before Linux 6.2 lets O_RDONLY | O_TRUNC empty a file, and it never checks access mode 3."""
+    """Filter code that allows only safe flags for opening a file.
+
+    Landlock before Linux 6.2 lets O_RDONLY | O_TRUNC empty a file, and it never checks access mode 3.
+    """
     modes = (os.O_RDONLY, os.O_WRONLY, os.O_RDWR, os.O_WRONLY | os.O_TRUNC, os.O_RDWR | os.O_TRUNC)
     return _one_of(index, modes, mask=3 | os.O_TRUNC)
 

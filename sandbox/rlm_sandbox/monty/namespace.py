@@ -15,7 +15,7 @@ _look_up: list[Any] = []
 
 
 def offer(functions: list[str], look_up: Any) -> None:
-    """`look_up` gives the value of a cell's variable."""
+    """Sets up the built-in names. `look_up` gives the value of a cell's variable."""
     _look_up.append(look_up)
     for name in functions:
         built_in[name] = ask("docs") if name == "docs" else _rank if name == "rank" else _function(name)
@@ -32,7 +32,7 @@ def _function(name: str) -> Any:
 
 
 def _rank(query: Any, items: Any, limit: Any = None) -> Any:
-    """The items themselves come back, and not the host's copies."""
+    """Ranks items on the host. The items themselves come back, and not the host's copies."""
     if isinstance(items, (str, Text)):
         return ask("call", "rank", packed((query, items)), packed({}))
     items = list(local(items))

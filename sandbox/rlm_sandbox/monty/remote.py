@@ -35,7 +35,7 @@ def ask(request: str, *arguments: Any) -> Any:
 
 
 class Lazy:
-    """Needs the host to be read. `local` gives the str or list that it stands for."""
+    """A stand-in that needs the host to be read. `local` gives the str or list that it stands for."""
 
     def local(self: Any) -> Any:
         return [item for item in self]  # noqa: C416 - list() could not call the host
@@ -128,7 +128,7 @@ class Text(Remote):
         return iter(self.local())
 
     def local(self) -> Any:
-        """Keeps one text only, as `Reader.remembered` does."""
+        """The text, fetched from the host and cached. Keeps one text only, as `Reader.remembered` does."""
         if "text" not in _held or _held["text"][0] != self:
             hold("text", self, ask("attribute", self._ref, "text"))
         return _held["text"][1]
@@ -157,7 +157,7 @@ class ContextView(Text):
 
 
 class Record:
-    """A copy, so that reading it never needs the host."""
+    """A record copied from the host, so that reading it never needs the host."""
 
     _fields: dict[str, Any]
     _shown: str
@@ -279,7 +279,10 @@ def _kept_result(rows: Any, attributes: Any) -> Any:
 
 
 def packed(value: Any, depth: int = 0) -> Any:
-    """Monty would send what it cannot convert as its repr. Here each such value is a tuple that begins with a tag."""
+    """Encodes a value to send to the host.
+
+    Monty would send what it cannot convert as its repr. Here each such value is a tuple that begins with a tag.
+    """
     if value is None or isinstance(value, _PLAIN) or isinstance(value, _LIBRARY):  # noqa: SIM101
         return value
     if depth > _MAX_DEPTH:

@@ -14,14 +14,17 @@ _MOST_GUTTERS = 8
 
 
 class Layout:
-    """Takes a document's pages in order, since words and tables go on from one to the next."""
+    """Lays out pages as text. Takes a document's pages in order, since words and tables go on from one to the next."""
 
     def __init__(self) -> None:
         self._paragraphs = Paragraphs()
         self._tables = Tables()
 
     def text(self, words: Sequence[Word], upright: Rules | None = None, level: Rules | None = None) -> str:
-        """`words` are in the order in which they are drawn. The rules are the page's vertical and horizontal lines."""
+        """A page's paragraphs and tables, as text.
+
+        `words` are in the order in which they are drawn. The rules are the page's vertical and horizontal lines.
+        """
         upright, level = upright or Rules(), level or Rules()
         items: list[tuple[int, Phrase | str]] = []
         for flow in _flows(find_phrases(words, upright)):
@@ -73,7 +76,7 @@ def _flows(phrases: list[Phrase]) -> list[list[Phrase]]:
 
 
 def _gutters(phrases: list[Phrase]) -> list[float]:
-    """Where one might be: left of where long lines begin, or right of where they end."""
+    """Where a gap between columns might be: left of where long lines begin, or right of where they end."""
     long = [phrase for phrase in phrases if len(phrase.text) >= _LONG_CHARS]
     edges = Counter([phrase.left // 3 * 3 - 1 for phrase in long] + [phrase.right // 3 * 3 + 6 for phrase in long])
     places = [edge for edge, count in edges.most_common(_MOST_GUTTERS) if count >= _FEWEST_LINES]
@@ -123,5 +126,5 @@ def _is_prose(phrases: list[Phrase]) -> bool:
 
 
 def _is_words(text: str) -> bool:
-    """Addresses and paths begin in lower case too."""
+    """Whether the text looks like running words. Addresses and paths begin in lower case too."""
     return text.count(" ") >= 3 or not text.isascii()

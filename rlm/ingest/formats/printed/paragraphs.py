@@ -23,7 +23,7 @@ _NARROWEST_COLUMN = 24
 
 
 class Paragraphs:
-    """Remembers a document's words, since they tell "well-known" from "hyphen-ation"."""
+    """Joins lines into paragraphs. Remembers a document's words, since they tell "well-known" from "hyphen-ation"."""
 
     def __init__(self) -> None:
         self._words: set[str] = set()

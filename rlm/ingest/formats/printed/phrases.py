@@ -120,7 +120,10 @@ def runs_leftwards(text: str) -> bool:
 
 
 def _logical(visual: str) -> str:
-    """Ordering for display, done to text in the order of display, gives the order of reading."""
+    """Converts text from visual to logical order.
+
+    Ordering for display, done to text in the order of display, gives the order of reading.
+    """
     from bidi import get_display
 
     text: str = get_display(visual, base_dir="R" if runs_leftwards(visual) else "L")

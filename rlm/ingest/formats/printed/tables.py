@@ -31,7 +31,10 @@ class _Column:
 
 
 class Tables:
-    """Remembers the last tables' columns, for a table's next part may have no header and leave a column empty."""
+    """Finds the tables on a document's pages.
+
+    Remembers the last tables' columns, for a table's next part may have no header and leave a column empty.
+    """
 
     def __init__(self) -> None:
         self._recent: deque[list[_Column]] = deque(maxlen=4)
@@ -74,7 +77,7 @@ class Tables:
 
 
 def _has_cells(line: Line) -> bool:
-    """A clause after its number has none."""
+    """Whether a line has several cells. A clause after its number has none."""
     if len(line) != 2:
         return len(line) > 2
     label, text = line[0].text, line[1].text
@@ -120,7 +123,10 @@ def _stretches(lines: list[Line], upright: Rules) -> Iterator[list[Line]]:
 
 
 def _parts(lines: list[Line]) -> Iterator[tuple[list[Line], list[_Column]]]:
-    """One table may follow another with other columns. They part at the widest space."""
+    """Splits lines into tables, each with its columns.
+
+    One table may follow another with other columns. They part at the widest space.
+    """
     columns = _columns(lines)
     placed = Counter(number for column in columns for number in column.lines)
     misfits = sum(
@@ -136,7 +142,10 @@ def _parts(lines: list[Line]) -> Iterator[tuple[list[Line], list[_Column]]]:
 
 
 def _columns(lines: list[Line]) -> list[_Column]:
-    """The fullest lines go first, so that a phrase which spans columns is known for what it is."""
+    """Finds the columns that the lines' phrases fall into.
+
+    The fullest lines go first, so that a phrase which spans columns is known for what it is.
+    """
     columns: list[_Column] = []
     lefts: list[float] = []
     rights: list[float] = []
@@ -198,7 +207,10 @@ def _fit_within(columns: list[_Column], earlier: list[_Column]) -> bool:
 
 
 def _is_table(lines: list[Line], columns: list[_Column], upright: Rules) -> bool:
-    """The wide spaces of justified prose do not fall one below another."""
+    """Whether these lines and columns make a table.
+
+    The wide spaces of justified prose do not fall one below another.
+    """
     several = [at for at, line in enumerate(lines) if _has_cells(line)]
     fitting = [
         at for at in several if sum(at in column.lines for column in columns) >= max(2, len(lines[at]) / 2 + 0.5)
