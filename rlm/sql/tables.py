@@ -1,6 +1,8 @@
 """Builds the typed copy of one table, or finds it in the cache."""
 
 import os
+import re
+from collections.abc import Iterator
 
 import duckdb
 
@@ -12,12 +14,15 @@ from rlm.ingest.tables.delimited import DelimitedTable
 from rlm.sql import cache
 from rlm.sql.catalog import TableSource
 from rlm.sql.column_types import type_columns
-from rlm.sql.engine import PARQUET, connect, identifier, literal, read_parquet
+from rlm.sql.engine import PARQUET, Connection, connect, identifier, literal, read_parquet
 from rlm.sql.runner import Job
 from rlm.sql.staging import LINE, STAGE, Stage
 from rlm.sql.view import View
 from rlm.store.database import Store
 
+_LAST_ROWS = 3
+_LABEL_COLUMNS = 3
+_TOTAL = re.compile(r"(?i)(?:(?:grand |sub-?)?total[es]?|sum|summe|gesamt(?:summe|ergebnis)?|итого|合計|合计):?")
 _FILE = "rows.parquet"
 _SAMPLE_CHARS = 2**20
 _MEMORY_MB = 384
@@ -90,6 +95,7 @@ def _build(store: Store, source: TableSource, folder: str, job: Job, sample: boo
                 group = min(_MOST_GROUP_ROWS, max(_VECTOR_ROWS, _GROUP_BYTES * stage.count // document.size))
                 path = literal(os.path.join(built, _FILE))
                 connection.execute(f"COPY ({query}) TO {path} ({PARQUET}, ROW_GROUP_SIZE {group})")
+                doubts = [*table.doubts, *([] if sample else _totals(connection, stage))]
         except duckdb.Error as error:
             reason = str(error).partition("\n")[0][:300]
             raise UsageError(f"{document.source} could not be made a table: {reason}") from error
@@ -98,4 +104,16 @@ def _build(store: Store, source: TableSource, folder: str, job: Job, sample: boo
             {"name": name, "key": column.key, "type": kind, "note": how.note}
             for name, (column, how), kind in zip(names, typed, types, strict=False)
         ]
-        return cache.keep(built, folder, {"columns": columns, "doubts": table.doubts})
+        return cache.keep(built, folder, {"columns": columns, "doubts": doubts})
+
+
+def _totals(connection: Connection, stage: Stage) -> Iterator[str]:
+    """A note on a last row that adds up the others, as a sum over the table would count them twice."""
+    cells = ", ".join(column.key for column in stage.columns[:_LABEL_COLUMNS])
+    last = f"SELECT {LINE}, {cells} FROM {STAGE} ORDER BY 1 DESC LIMIT {_LAST_ROWS}"
+    rows = connection.execute(last).fetchall()
+    found = [(line, cell.strip()) for line, *row in rows for cell in row if cell and _TOTAL.fullmatch(cell.strip())]
+    # Among several, the word is one of the column's ordinary values.
+    if 0 < len(found) < _LAST_ROWS and stage.count > len(found):
+        line, cell = found[-1]
+        yield f'The row "{cell}" may add up the others, but counts as one. To leave it out: WHERE _line < {line}.'

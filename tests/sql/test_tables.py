@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+import rlm
 from rlm.errors import UsageError
 from rlm.ingest.tables import open_table
 from rlm.sql import staging
@@ -139,3 +140,10 @@ def test_a_broken_table_is_named_and_spares_the_others(ask, session):
     (good,), (problem,) = describe(session.corpus().database, Job())
     assert (good.rows, good.columns[0].values, good.columns[1].max) == (3, ["x", "y"], 4)
     assert problem.startswith("bad: bad.jsonl is not valid JSON")
+
+
+def test_a_last_row_of_totals_is_named_with_the_way_to_leave_it_out(session):
+    session.load(rlm.Text("item,cost\nink,2\npaper,3\nTotal,5\n", "bill.csv"))
+    database = session.corpus().database
+    assert any("WHERE _line < 4" in note for note in database.query("select sum(cost) from bill", Job()).notes)
+    assert database.query("select sum(cost) from bill where _line < 4", Job()).rows == [[5]]

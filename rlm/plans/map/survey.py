@@ -37,7 +37,7 @@ def survey(proposal: Proposal) -> Estimate:
         if job.agreement:
             spec.warnings.append(dry_run_notice(job))
         return found
-    if not spec.fresh and (other := _already_submitted(corpus, proposal.question)):
+    if not spec.fresh and (other := _already_submitted(corpus, proposal.question, job)):
         raise UsageError(
             f"Run {other} has already submitted this map in a batch. Collect it with: rlm resume {other}\n"
             "To pay for it again, add --fresh."
@@ -105,11 +105,13 @@ def _all_tables(corpus: Corpus, spec: RunSpec) -> bool:
     return False not in kinds
 
 
-def _already_submitted(corpus: Corpus, instruction: str) -> str | None:
+def _already_submitted(corpus: Corpus, instruction: str, job: MapSpec) -> str | None:
     """The run that has this map waiting in a batch. After closing the laptop, people run the same command again."""
     store, texts = corpus.store, {document.hash for document in corpus.documents}
     for run_id, _, question in batches.uncollected(store):
         theirs = documents.by_seq(store, runs.document_seqs(store, run_id)) if question == instruction else []
         if texts.intersection(document.hash for document in theirs):
-            return str(run_id)
+            other = RunSpec.model_validate_json(runs.get(store, run_id).setup).map
+            if other and (other.where, other.group_by) == (job.where, job.group_by):
+                return str(run_id)
     return None
