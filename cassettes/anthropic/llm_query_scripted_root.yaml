@@ -37,12 +37,12 @@
         - `context`: all the documents as one str, each under a line `=== source ===`. Above 64 MB it allows only `len` and slices.
         - `sql(query)`: one DuckDB SELECT over the tables, as a list of dicts that prints as a table; dates come as ISO text. Use it for every count, sum, filter and join, and never parse a table or a log yourself. `events` has a row for each entry of every log, its stack trace included: `source`, `line`, `time`, `level` (in capitals, as written), `message`, `pattern` (the message with `*` for what varies), `component`, and any fields of the log's own. In other tables, select `_source` and `_line` to get a row's place.
         - `grep(pattern, limit=100, ignore_case=False, context=0)`: lines that match a regex, with `context` lines around each. The list's `.total` counts every matching line, not only those returned. `count_by=1` gives a Counter of that group over all matches, and `count_by="source"` one of lines in each file.
-        - `search(query, limit=10)`: the passages that best fit some keywords. It only ranks: never count with it. Both take `path=` (a glob) and `offset=`. Hits have `.text`, `.source`, `.line` and `.location` (page, sheet).
+        - `search(query, limit=10)`: the passages that best fit a question or some keywords. It only ranks: never count with it. Both take `path=` (a glob) and `offset=`. Hits have `.text`, `.source`, `.line` and `.location` (page, sheet).
         - `chunks(size)`: the corpus in pieces of at most `size` characters, with the same fields as hits. `rank(query, items)`: the items of any list that match, best first.
         - `patterns(lines)`: logs (documents, lines or hits) grouped by pattern, commonest first, with `.pattern`, `.count`, `.example` and `.line`.
         - `llm_query(prompt, model=None)`: one call to a model that sees only the prompt, of up to 8,192 characters. Raises on failure. `model` is "subcall" (the default), "bulk" (cheapest, for simple reading) or "root" (strongest).
         - `llm_query_batched(prompts, model=None)`: many at once, in order. A failed item is None.
-        - `llm_map(items, instruction, labels=None, schema=None, cite=False, each=False)`: one instruction over many rows, lines, chunks or documents, on the bulk model. It packs, checks and retries, and gives a label, a value that fits the schema (a JSON Schema, or fields such as `"party, days int"`), or None for each. With `cite=True` a result is `{"result", "quote", "item"}`: its quote is checked, `item` is its item's index, and `cite()` takes it. With `each=True` an item gives a list of those, one for each thing found. Prefer it for labelling and extraction.
+        - `llm_map(items, instruction, labels=None, schema=None, cite=False, each=False)`: one instruction over many rows, lines, chunks or documents, on the bulk model. It packs, checks and retries, and gives a label, a value that fits the schema (a JSON Schema, or fields such as `"party, days int"`), or None for each. With `cite=True` a result is `{"result", "quote", "item"}`: its quote is checked, `item` is its item's index, and `cite()` takes it. With `each=True` an item gives a list of those, one for each thing found. Prefer it for labelling and extraction. To label many thousands of items for less, where approximate counts will do, add `agreement=0.95`: a local classifier takes the easy ones.
         - `cite(x)`: cites a hit, a pattern, a row, a query's or a map's result, or a quote (with `doc=` and `line=` if it occurs twice). What it returns formats as a marker, to put after the claim: `f"{n} requests timed out {cite(hits[0])}."` The user gets each marked passage with its file and line.
         - `save(name, data)`: gives the user a file: text, bytes, or rows for a .csv or .json. So does writing under `out/`; any other file is lost. A chart is a .png or .svg.
         - `FINAL(value)`: ends the work with this answer: Markdown text, or any JSON value. It counts only when run as code.
@@ -75,7 +75,7 @@
     stop_reason: end_turn
     stop_sequence: null
     usage:
-      input_tokens: 1310
+      input_tokens: 1349
       output_tokens: 40
 - path: /v1/messages
   request:
@@ -222,5 +222,5 @@
     stop_reason: end_turn
     stop_sequence: null
     usage:
-      input_tokens: 1363
+      input_tokens: 1401
       output_tokens: 6

@@ -5,7 +5,7 @@ import json
 import os
 from contextlib import contextmanager
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import AsyncMock, patch
 
 from vcr import VCR
 from vcr.errors import UnhandledHTTPRequestError
@@ -63,7 +63,9 @@ def play(case, model, settings, folder, root_url, through):
         return through(function, *arguments, model=model, home=home, concurrency=1, **options)
 
     # With the extra `semantic`, a search would download its encoder, and rank otherwise than a replay does.
-    with patch.dict(os.environ, RLM_SEARCH_METHOD="bm25"):
+    # And a replay has no cap and no prices, so the root is told of none.
+    untold = patch.multiple("rlm.plans.repl.spending", terms=lambda run: "", spent=AsyncMock(return_value=""))
+    with patch.dict(os.environ, RLM_SEARCH_METHOD="bm25"), untold:
         answers, marks = zip(*CASES[case](call, folder), strict=True)
     return {"right": sum(marks), "of": len(marks), "answers": list(answers)}
 

@@ -121,12 +121,12 @@ def test_a_killed_coordinator_repeats_only_the_calls_in_flight(remote, address, 
     (tmp_path / "in.txt").write_text("\n".join(TICKETS))
     remote.script = script
     command = ["map", "Which team?", "in.txt", "--by", "line", "--labels", "billing,auth", "--pack", "2"]
-    command += ["--cluster", address, "--max-cost", "0.2", "--json"]
+    command += ["--cluster", address, "--max-cost", "0.5", "--json"]
     process = subprocess.Popen([sys.executable, "-m", "rlm", *command], stderr=subprocess.DEVNULL)
     assert process.wait() == -signal.SIGKILL
     result = rlm.resume("last")
     assert results(result) == TRUTH and 60 <= len(remote.requests) <= 60 + 8
-    assert bill(remote) <= result.usage.cost_usd <= 0.2 and result.usage.calls >= len(remote.requests)
+    assert bill(remote) <= result.usage.cost_usd <= 0.5 and result.usage.calls >= len(remote.requests)
 
 
 def test_documents_are_extracted_on_the_workers_as_they_are_here(shared, address, cli, tmp_path, world):

@@ -68,7 +68,9 @@ def through_plugin(tools, tmp_path, calls, monkeypatch):
     return run
 
 
-def test_the_plugin_applies_each_reply_within_the_conversations_session(through_plugin, world):
+def test_the_plugin_applies_each_reply_within_the_conversations_session(through_plugin, world, configure):
+    # Low enough for the read to be digested.
+    configure(hooks={"other_kb": 16})
     seen = through_plugin(sys.executable)
     doc_id = re.search(r"doc_id=(\w+)", seen["shell"]["output"])[1]
     assert world.session("main", create=False).peek(doc_id).content == FILES["mid.log"]

@@ -36,7 +36,7 @@ def test_what_is_absent_or_must_be_counted_is_not_found(question):
 
 
 def test_a_model_that_is_named_copies_the_answer_from_the_sentence():
-    text = rlm.Text("The bridge is long. It was designed by Marta Keel in 1931.", "bridge.txt")
+    text = rlm.Text("It is a long way over. Marta Keel designed the bridge.", "bridge.txt")
     result = rlm.run("Who designed the bridge?", [text], model="local:HuggingFaceTB/SmolLM2-135M-Instruct")
     assert "Keel" in result.answer and (result.plan, result.usage.calls) == ("lookup", 1)
 
