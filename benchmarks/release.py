@@ -29,8 +29,12 @@ print(time.perf_counter() - began)
 
 
 def compare(name: str, seconds: Callable[[str, int], float], release: str, rounds: int) -> None:
-    pairs = [(seconds(sys.executable, number), seconds(release, number)) for number in range(rounds)]
-    now, then = (statistics.median(times) for times in zip(*pairs, strict=True))
+    times: dict[str, list[float]] = {sys.executable: [], release: []}
+    for number in range(rounds):
+        # Whichever writes a large file first waits longer for the disk.
+        for python in reversed(times) if number % 2 else times:
+            times[python].append(seconds(python, number))
+    now, then = map(statistics.median, times.values())
     print(f"{name}: {now / then:.2f} times the release ({now:.3g} s and {then:.3g} s)", flush=True)
 
 
@@ -64,8 +68,8 @@ def main(release: str) -> None:
         for number in range(_FILES):
             (path := folder / "files" / str(number % 100)).mkdir(parents=True, exist_ok=True)
             (path / f"{number}.txt").write_text(f"note {number} of the day\n" * 50)
-        compare(f"Loading {_LOG_MB} MB of log", partial(load, folder / "app.log", env), release, 3)
-        compare(f"Loading {_FILES:,} small files", partial(load, folder / "files", env), release, 3)
+        compare(f"Loading {_LOG_MB} MB of log", partial(load, folder / "app.log", env), release, 8)
+        compare(f"Loading {_FILES:,} small files", partial(load, folder / "files", env), release, 4)
     for api in ("openai", "anthropic"):
         compare(f"Fan-out of {CALLS:,} calls, {api}, whole process", partial(fan_out, api), release, 1)
 
