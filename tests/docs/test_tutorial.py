@@ -1,5 +1,6 @@
 """Runs the tutorial's transcripts with the real small models, and compares what they print."""
 
+import json
 import os
 import re
 import shlex
@@ -27,6 +28,11 @@ def transcripts():
 def replaying(seen):
     """Says what the page shows the large model to have said, as that is a download of 6 GB."""
     shown = [line for _, lines in transcripts() for line in lines]
+    if named := re.match(r"File: (\S+)", seen.prompt):
+        _, _, days, quote = next(line for line in shown if line.startswith(f"{named[1]} ")).split(maxsplit=3)
+        return json.dumps(
+            {"quote": quote.replace("\\n", "\n"), "result": {"notice_days": None if days == "NULL" else int(days)}}
+        )
     return next(line.removeprefix("query: ") for line in shown if line.startswith("query: "))
 
 
@@ -42,7 +48,7 @@ def test_each_command_prints_what_the_page_shows(cli, tmp_path, monkeypatch):
             if LARGE in arguments and not os.environ.get("RLM_TEST_LARGE"):
                 patched.setenv("OPENAI_BASE_URL", provider.env()["OPENAI_BASE_URL"])
                 arguments[arguments.index(LARGE)] = "openai:replay"
-                arguments += ["--plan", "sql"]
+                arguments += ["--pack", "1"] if arguments[0] == "map" else ["--plan", "sql"]
             done = cli(*arguments)
         printed = [without_ids(line) for line in (done.stdout + done.stderr).splitlines()]
         assert [line for line in map(without_ids, shown) if line not in printed] == [], done.stdout + done.stderr
