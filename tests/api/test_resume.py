@@ -139,6 +139,7 @@ def test_a_child_that_gave_up_is_asked_again(provider):
     assert rlm.resume("last").answer == [3]
 
 
+@pytest.mark.slow
 def test_a_resumed_run_with_a_schema_prints_only_json(provider, cli):
     provider.script = root("cite('valve')", "FINAL('done')")
     rlm.run("q", TEXT, schema={"type": "string"}, max_calls=1)

@@ -39,6 +39,7 @@ def test_load_search_peek_and_delete(cli, tmp_path):
     assert json.loads(cli("sessions", "--json").stdout)["sessions"] == []
 
 
+@pytest.mark.slow
 def test_run_prints_the_answer_on_stdout_and_progress_on_stderr(cli, provider):
     provider.script = root("hit = grep('ERROR')[0]\nprint(hit.line)", "cite(hit)\nFINAL('The disk filled up.')")
     done = cli("run", "What broke?", "app.log")
@@ -87,6 +88,7 @@ def test_wrong_usage_gets_one_message_and_leaves_nothing(cli, provider, world, a
     assert (provider.count, world.sessions().sessions) == (0, [])
 
 
+@pytest.mark.slow
 def test_a_refused_key_fails_at_once(cli, provider):
     provider.script = lambda seen: Refuse(401, "Incorrect API key")
     done = cli("run", "q", "app.log", "--json")

@@ -17,6 +17,7 @@ FRAGMENTS += ["FAILED a.py::b", "diff --git a/x b/x", "@@ -1 +1 @@", "def f():",
 
 
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=200).map("".join), st.sampled_from([300, 700, 1900]))
+@pytest.mark.slow
 def test_any_text_gives_a_clean_digest_within_budget_however_it_is_cut(text, budget):
     for kind in KINDS:
         summary = summarize([text], kind, budget)

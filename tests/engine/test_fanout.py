@@ -47,6 +47,7 @@ def test_after_a_burst_of_refusals_concurrency_grows_back(provider):
     assert widths[:2] == [1, 1] and max(widths) >= 12
 
 
+@pytest.mark.slow
 def test_retry_after_is_honoured_by_every_call(provider):
     times = []
 

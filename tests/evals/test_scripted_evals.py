@@ -59,6 +59,7 @@ def test_a_scripted_roots_peak_context_does_not_grow_with_the_text(provider, cli
     assert max(small["peak_context"], large["peak_context"]) == max(sent for _, sent, _ in provider.billed)
 
 
+@pytest.mark.slow
 def test_a_scripted_direct_call_gets_what_fits_and_is_an_ordinary_run(provider, cli, configure):
     configure(models={"root": {"input_price": 1, "output_price": 5, "context_window": 4000}})
     too_long = Refuse(400, "maximum context length exceeded", "context_length_exceeded")
@@ -73,6 +74,7 @@ def test_a_scripted_direct_call_gets_what_fits_and_is_an_ordinary_run(provider, 
     assert cli("run", "q", "-", "--plan", "direct", input=b"x").returncode == 2
 
 
+@pytest.mark.slow
 def test_scripted_trials_share_one_cap_across_resumes(provider, cli):
     provider.script = reader
     command = [*DIRECT, "--trials", 8, "--max-cost", 0.02, "--fresh"]
@@ -122,6 +124,7 @@ def test_a_stopped_scripted_eval_repeats_only_the_call_in_flight(provider, cli, 
     assert (result["rows"][0]["score"], result["calls"], len(provider.requests)) == (1, 15, 15)
 
 
+@pytest.mark.slow
 def test_fresh_asks_a_scripted_model_the_same_again_past_the_maps_cache(provider, cli, home, world):
     provider.script = lambda seen: '{"result": null}'
     command = ["eval", "count", "--methods", "scan", "--sizes", "2K", "--trials", 1, "--json"]
@@ -138,6 +141,7 @@ def test_fresh_asks_a_scripted_model_the_same_again_past_the_maps_cache(provider
     assert (world.sessions().total, report(cli("runs", "--json"))["runs"]) == (0, [])
 
 
+@pytest.mark.slow
 def test_a_refused_key_is_no_wrong_answer_but_a_scripted_root_that_gives_up_is(provider, cli):
     provider.script = lambda seen: Refuse(401, "bad key")
     result = report(cli(*DIRECT, "--json"), 1)

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +13,7 @@ TEXT = st.lists(st.sampled_from(['"', "\\", "\\u", "\n", "a", "é", "😀", "\0"
 
 
 @given(TEXT, st.booleans(), st.integers(1, 30))
+@pytest.mark.slow
 def test_a_long_string_reaches_its_file_whole_wherever_the_blocks_are_cut(monkeypatch, tmp_path, text, ascii, size):
     monkeypatch.setattr(spill, "_KEPT_CHARS", 40)
     data = json.dumps({"a": ['"😀', 1], "text": text, "b": "\\"}, ensure_ascii=ascii).encode()

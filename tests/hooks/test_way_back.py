@@ -90,6 +90,7 @@ def test_a_kind_that_keeps_being_read_back_passes_in_that_conversation(host, cli
     assert "now pass whole: log." in cli("status").stdout
 
 
+@pytest.mark.slow
 def test_capture_decides_as_the_hooks_do(cli, configure, monkeypatch, tmp_path):
     def is_digested(text, status=0):
         (tmp_path / "out").write_text(text)

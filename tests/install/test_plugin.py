@@ -87,6 +87,7 @@ def test_requirements_are_read_as_pip_reads_them():
     assert [requirements.is_met(one) for one in asked] == [True, False, False, False]
 
 
+@pytest.mark.slow
 def test_an_interpreter_with_the_dependencies_is_reused_and_runs_the_plugins_own_code(
     plugin_data, tmp_path, project, monkeypatch
 ):

@@ -126,6 +126,7 @@ def test_refusals_and_wrong_arguments_are_errors_in_the_cell(run):
     ]
 
 
+@pytest.mark.slow
 def test_the_clock_stops_for_models_but_not_for_other_calls(run):
     @host_function(free_time=True)
     async def llm_query(prompt, model):

@@ -34,6 +34,7 @@ def run(request, session):
     return lambda *cells, **limits: asyncio.run(main(*cells, **limits))
 
 
+@pytest.mark.slow
 def test_a_result_is_a_list_of_dicts_that_prints_as_a_table(run):
     shown, plain, empty, long, cut, wrong = run(
         "rows = sql('FROM orders')\nrows",
@@ -51,6 +52,7 @@ def test_a_result_is_a_list_of_dicts_that_prints_as_a_table(run):
     assert 'Did you mean "orders"?' in wrong
 
 
+@pytest.mark.slow
 def test_a_query_ends_with_its_cell(run):
     _, stopped, after = run("x = 1", "sql('SELECT sum(hash(range)) FROM range(1000000000000)')", "x", cell_seconds=1)
     assert "time limit of 1 s" in stopped

@@ -87,6 +87,7 @@ def test_replies_with_no_usage_count_at_their_reservation(provider):
     assert sum(5 * seen.max_tokens for seen in provider.requests if seen.model == "sub") / 1e6 <= 0.2
 
 
+@pytest.mark.slow
 def test_a_busy_cell_leaves_time_for_the_closing_answer(provider, monkeypatch):
     monkeypatch.setattr("rlm.runs.budget._CLOSING_TIME_SHARE", 0.9)
     monkeypatch.setattr("rlm.plans.repl.agent._WIND_DOWN_SHARE", 0)

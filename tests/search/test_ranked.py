@@ -89,6 +89,8 @@ def test_a_damaged_index_rebuilds_itself(loaded, home, victim):
     with rlm.World() as first:
         first.session("test").search("cafe")
     for path in (home / "world" / "indexes").rglob(victim):
+        # A new file: cutting one short that a dropped reader still has mapped would end the process.
+        path.unlink()
         path.write_bytes(b"broken")
     assert [match.source for match in loaded.search("cafe").matches] == ["menu.txt"]
 

@@ -67,6 +67,7 @@ def test_a_bad_regex_is_refused(session, pattern, message):
         session.search(pattern, method="regex")
 
 
+@pytest.mark.slow
 def test_a_catastrophic_regex_ends(session):
     session.load(rlm.Text("a" * 60 + "b"))
     assert session.search("(a|aa)+c", method="regex").total_matches == 0

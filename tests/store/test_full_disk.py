@@ -84,6 +84,7 @@ def test_reading_works_with_no_space_left(disk, cli, with_reserve):
         assert expected in cli(*arguments).stdout
 
 
+@pytest.mark.slow
 def test_a_store_from_before_the_reserve_gives_up_an_index_to_be_upgraded(disk, cli, tmp_path):
     with closing(sqlite3.connect(tmp_path / "world.db")) as older:
         older.executescript(f"PRAGMA journal_mode=WAL; {''.join(MIGRATIONS[:7])} PRAGMA user_version=7;")

@@ -207,6 +207,7 @@ def test_a_digest_ends_with_the_error_and_its_document_is_a_masked_capture(play,
     assert stored.details == {"capture": "exec"} and stored.source.startswith("exec: key = '[masked]'; import json")
 
 
+@pytest.mark.slow
 def test_patterns_groups_documents_texts_lines_and_hits(play, session):
     session.load([rlm.Text("".join(f"got {n} bytes\n" for n in range(60_000)) + "password=abc1 refused\n", name="log")])
     whole = "[2 patterns]\n60,000x from line 1: got * bytes\n1x from line 60001: password=* refused\n"
