@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rlm.api.options import ModelOptions, Options
-from rlm.config.settings import Settings
+from rlm.config.settings import ModelHints, Settings
 from rlm.engine.prompts import Prompts
 from rlm.engine.reporter import Reporter
 from rlm.engine.tools import Tools
@@ -66,8 +66,8 @@ def pick_models(
     """A model for each tier: from the options, else the run that is followed up, else the session's hints."""
     layers: list[Mapping[Tier, str | Model | None]] = [options.named_models, inherited.models if inherited else {}]
     # Only a load may create the session.
-    if session and (not loading or sessions.find(world.store, session)):
-        hints = world.session(session, create=False).hints()
+    if session and (row := (sessions.find if loading else sessions.get)(world.store, session)):
+        hints = ModelHints.model_validate(row.config.get("model_hints") or {})
         layers.append({tier: getattr(hints, f"{tier}_model") for tier in TIERS})
     return choose_models(world.settings, *layers, keyless=options.cluster not in (None, "none"))
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from rlm.config.settings import ModelHints, Settings
+from rlm.config.settings import Settings
 from rlm.errors import NotFoundError, UsageError
 from rlm.ingest.paths import Filters
 from rlm.ingest.tables.options import GUESSED, TableOptions
@@ -235,9 +235,6 @@ class Scope:
             seqs = documents.current_seqs(self.store, self.id)
             self._current = revision, Corpus(self.store, self.id, seqs, settings=self.settings)
         return self._current[1]
-
-    def hints(self) -> ModelHints:
-        return ModelHints.model_validate(sessions.get(self.store, self.id).config.get("model_hints") or {})
 
     def document(self, doc_id: str) -> Document:
         document = documents.get(self.store, doc_id)
