@@ -12,7 +12,7 @@ from rlm.store.blobs import scratch_file
 from rlm.store.database import Store
 
 # Raise this when the same text would be built differently.
-_VERSION = 2
+_VERSION = 3
 _MANIFEST = "manifest.json"
 
 

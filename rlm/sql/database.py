@@ -18,6 +18,7 @@ from rlm.sql.engine import connect
 from rlm.sql.logs import events, summaries
 from rlm.sql.logs.building import cached_logs
 from rlm.sql.logs.detection import Log, detect
+from rlm.sql.logs.parts import Reading
 from rlm.sql.runner import Job, Runner
 from rlm.sql.tables import table_view
 from rlm.sql.view import View
@@ -125,9 +126,9 @@ class Database:
     def table_view(self, name: str, table: TableSource, job: Job, *, sample: bool = False) -> View:
         return table_view(self.store, name, table, self.name_of(table.text.document), job, sample=sample)
 
-    def built(self, logs: Sequence[Log], job: Job, *, sample: bool = False) -> list[events.Built]:
+    def built(self, logs: Sequence[Log], job: Job, wanted: Reading = "whole") -> list[events.Built]:
         with self._building:
-            found = cached_logs(self.store, logs, job, sample=sample)
+            found = cached_logs(self.store, logs, job, wanted)
         return [events.Built(log, self.name_of(log.text.document), each) for log, each in zip(logs, found, strict=True)]
 
     def prepare(self, query: str, job: Job) -> list[View]:
@@ -149,7 +150,7 @@ class Database:
         return self.time_ranges([log], job).get(self.name_of(document)) if log else None
 
     def time_ranges(self, logs: Sequence[Log], job: Job, *, sample: bool = False) -> dict[str, tuple[str, str]]:
-        built = self.built(logs, job, sample=sample)
+        built = self.built(logs, job, "ends" if sample else "whole")
         with cache.scratch(self.store) as scratch, connect(scratch, _MEMORY_MB) as connection:
             return summaries.time_ranges(connection, built)
 
@@ -158,7 +159,7 @@ class Database:
         logs = [log for log in map(self.log_in, documents) if log and log.dialect.format]
         if not logs or len(logs) < sum(1 for document in documents if document.chars):
             return None
-        built = self.built(logs, job)
+        built = self.built(logs, job, "patterns")
         with cache.scratch(self.store) as scratch, connect(scratch, _MEMORY_MB) as connection:
             return summaries.grouped(connection, built)
 

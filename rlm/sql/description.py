@@ -64,7 +64,9 @@ def describe(
     logs = list(filter(None, map(database.log_in, database.documents if among is None else among)))
     with cache.scratch(database.store) as scratch, connect(scratch, _MEMORY_MB) as connection:
         if logs and EVENTS not in named:
-            built = database.built(logs, job, sample=sum(log.text.document.chars for log in logs) > most_chars)
+            built = database.built(
+                logs, job, "ends" if sum(log.text.document.chars for log in logs) > most_chars else "whole"
+            )
             read = sum(part["end"] - part["start"] for log in built for part in log.parts)
             share = read / sum(log.text.document.size for log in logs)
             described = _describe(connection, events_view(built), [log.name for log in built], share)

@@ -36,7 +36,7 @@ from rlm.operators.instruction import parse_json
 from rlm.plans.repl import replies as cells
 from rlm.runs.checking import claims, dates, numbers, saving_claims, typed
 from rlm.runs.quotes import find_quote
-from rlm.sql.logs import detection, entries, patterns, stamps
+from rlm.sql.logs import detection, entries, patterns, repeats, stamps
 from rlm.store.blobs import CHECKPOINT_BYTES
 from rlm.store.documents import Document
 from rlm.store.text import StoredText
@@ -189,6 +189,9 @@ def read_log(command, data):
         found = entries.parse(text, 1, log.dialect)
         assert all(len(column) == len(found.lines) for column in found.columns.values())
         patterns.patterns_of(found.column("message"))
+        thrice = "\n".join([text] * 3)
+        counts = repeats.distinct_entries(thrice, 1, log.dialect)[1]
+        assert sum(counts) == len(entries.parse(thrice, 1, log.dialect).lines)
         for minute, after in zip(found.column("minute"), found.column("after"), strict=True):
             if minute:
                 stamps.epoch_second(minute, after, log.dialect.order)

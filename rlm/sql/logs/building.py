@@ -16,7 +16,7 @@ from rlm.sql import cache
 from rlm.sql.engine import connect
 from rlm.sql.logs.detection import Log
 from rlm.sql.logs.entries import parse
-from rlm.sql.logs.parts import write_part
+from rlm.sql.logs.parts import Reading, write_part
 from rlm.sql.runner import Job
 from rlm.store import files, jobs, purging
 from rlm.store.blobs import CHECKPOINT_BYTES
@@ -44,29 +44,29 @@ class _Part(NamedTuple):
         return f"{self.start}.parquet"
 
 
-def folder_of(store: Store, log: Log, *, sample: bool = False, text_hash: str | None = None) -> str:
-    return cache.folder_of(store, "events", text_hash or log.text.document.hash, [log.dialect, sample])
+def folder_of(store: Store, log: Log, reading: Reading, text_hash: str | None = None) -> str:
+    return cache.folder_of(store, "events", text_hash or log.text.document.hash, [log.dialect, reading])
 
 
-def cached_logs(store: Store, logs: Sequence[Log], job: Job, *, sample: bool = False) -> list[cache.Cached]:
-    """With `sample`, a large log that is not cached yet is read only at its two ends."""
+def cached_logs(store: Store, logs: Sequence[Log], job: Job, wanted: Reading = "whole") -> list[cache.Cached]:
+    """A log that is cached whole, or is small, is given whole, whatever is `wanted`."""
     found: dict[str, cache.Cached] = {}
-    missing: dict[str, tuple[Log, bool]] = {}
+    missing: dict[str, tuple[Log, Reading]] = {}
     folders = []
     for log in logs:
-        folder, partly = folder_of(store, log), False
-        known = cache.find(folder)
-        if not known and sample and log.text.document.size > 4 * SAMPLE_BYTES:
-            folder, partly = folder_of(store, log, sample=True), True
-            known = cache.find(folder)
+        reading: Reading = "whole"
+        known = cache.find(folder := folder_of(store, log, reading))
+        if not known and wanted != reading and log.text.document.size > 4 * SAMPLE_BYTES:
+            reading = wanted
+            known = cache.find(folder := folder_of(store, log, reading))
         folders.append(folder)
         if known:
             found[folder] = known
         else:
-            missing[folder] = log, partly
+            missing[folder] = log, reading
     if missing:
         with job.building(), store.explaining(), ExitStack() as stack:
-            total = sum(2 * SAMPLE_BYTES if partly else log.text.document.size for log, partly in missing.values())
+            total = sum(2 * SAMPLE_BYTES if how == "ends" else log.text.document.size for log, how in missing.values())
             builder = _Builder(store, job, total, stack)
             waiting = list(missing.items())
             for at in range(0, len(waiting), _LOGS_AT_ONCE):
@@ -88,33 +88,37 @@ class _Builder:
         self._workers.close()
         self._threads.shutdown(cancel_futures=True)
 
-    def build(self, logs: dict[str, tuple[Log, bool]]) -> dict[str, cache.Cached]:
+    def build(self, logs: dict[str, tuple[Log, Reading]]) -> dict[str, cache.Cached]:
         with ExitStack() as stack:
             folders = [stack.enter_context(cache.scratch(self._store)) for _ in logs]
             try:
                 begun = [self._begin(*log, built) for log, built in zip(logs.values(), folders, strict=True)]
                 return {
-                    folder: self._finish(folder, built, partly, *state)
-                    for (folder, (_, partly)), built, state in zip(logs.items(), folders, begun, strict=True)
+                    folder: self._finish(folder, built, reading, *state)
+                    for (folder, (_, reading)), built, state in zip(logs.items(), folders, begun, strict=True)
                 }
             except BaseException:
                 # Before the folders go, or a worker would write into them again.
                 self._stop()
                 raise
 
-    def _begin(self, log: Log, partly: bool, built: str) -> tuple[list[Any], str | None, list[Future[Any]]]:
-        kept, earlier = ([], None) if partly else _take_over(self._store, log, built)
+    def _begin(self, log: Log, reading: Reading, built: str) -> tuple[list[Any], str | None, list[Future[Any]]]:
+        kept, earlier = ([], None) if reading == "ends" else _take_over(self._store, log, reading, built)
         first = _Part(kept[-1]["end"], 0, kept[-1]["next_line"]) if kept else _Part(0, 0, 1)
         self._done += first.start
-        parts = _ends(log) if partly else _parts(log, first)
-        return kept, earlier, [self._threads.submit(self._write, log, part, line, built) for part, line in parts]
+        parts = _ends(log) if reading == "ends" else _parts(log, first)
+        return (
+            kept,
+            earlier,
+            [self._threads.submit(self._write, log, reading, part, line, built) for part, line in parts],
+        )
 
-    def _write(self, log: Log, part: _Part, next_line: int, built: str) -> dict[str, Any]:
+    def _write(self, log: Log, reading: Reading, part: _Part, next_line: int, built: str) -> dict[str, Any]:
         path, text = os.path.join(built, part.file), log.text
         if self._connection:
             content = text.read_bytes(part.start, part.end).decode(errors="replace")
             try:
-                facts = write_part(self._connection, content, part.line, log.dialect, path)
+                facts = write_part(self._connection, reading, content, part.line, log.dialect, path)
             except duckdb.IOException as error:
                 # As the store explains it. DuckDB gives the cause only in words.
                 full = os.strerror(errno.ENOSPC) in str(error)
@@ -122,7 +126,7 @@ class _Builder:
         else:
             source = list(text.extent) if text.document.size > CHECKPOINT_BYTES else text.read()
             try:
-                arguments = [source, *part, log.dialect, path]
+                arguments = [reading, source, *part, log.dialect, path]
                 facts = self._workers.call("rlm.sql.logs.parts:write_in_worker", arguments, _PART_SECONDS)
             except WorkerLost:
                 raise StoreError(
@@ -132,23 +136,29 @@ class _Builder:
         return {**facts, "file": part.file, "start": part.start, "end": part.end, "next_line": next_line}
 
     def _finish(
-        self, folder: str, built: str, partly: bool, parts: list[Any], earlier: str | None, writing: list[Future[Any]]
+        self,
+        folder: str,
+        built: str,
+        reading: Reading,
+        parts: list[Any],
+        earlier: str | None,
+        writing: list[Future[Any]],
     ) -> cache.Cached:
         for future in writing:
             parts.append(future.result())
             self._done += parts[-1]["end"] - parts[-1]["start"]
             self._job.report("Reading logs", min(self._done, self._total), self._total)
-        kept = cache.keep(built, folder, {"parts": parts, "sample": partly})
+        kept = cache.keep(built, folder, {"parts": parts, "reading": reading})
         # A run on the earlier text may be reading its parts. `rlm gc` then removes them later.
         if earlier and not jobs.text_in_use(self._store, purging.cache_hash(earlier)):
             files.remove_tree(earlier)
         return kept
 
 
-def _take_over(store: Store, log: Log, built: str) -> tuple[list[Any], str | None]:
+def _take_over(store: Store, log: Log, reading: Reading, built: str) -> tuple[list[Any], str | None]:
     """Links the parts that an earlier text shares with this one. Gives them, and the folder that they replace."""
     for shared in shared_starts(store, log.text.document):
-        if old := cache.find(folder_of(store, log, text_hash=shared.hash)):
+        if old := cache.find(folder_of(store, log, reading, shared.hash)):
             # The last entry may have gained lines, and what follows a part decided where it ends.
             parts = [part for part in old.facts["parts"][:-1] if part["end"] + _WINDOWS[0] <= shared.size]
             try:

@@ -20,7 +20,7 @@ SEPARATORS = ("\x1d", "\x1e", "\x1f")
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _UNLIKE_TRACE = re.compile(rf"\n(?!{TRACE})", re.MULTILINE)
-_STARTS_TRACE = re.compile(
+STARTS_TRACE = re.compile(
     r'^(?:(?:\s|#011)*(?:at \S+\(|File ".*", line |Caused by: |\.\.\. \d+ more)'
     r"|Traceback \(|(?:\w+\.)+\w*(?:Exception|Error)\b)",
     re.MULTILINE,
@@ -68,16 +68,17 @@ def cleaned(text: str) -> str:
 def parse(text: str, first_line: int, dialect: Dialect) -> Entries:
     """The entries in order. Every line that is not blank is in one."""
     text = cleaned(text)
-    return _parse(text, range(first_line, first_line + text.count("\n") + 1), dialect)
+    return parse_lines(text, range(first_line, first_line + text.count("\n") + 1), dialect)
 
 
-def _parse(text: str, numbers: Sequence[int], dialect: Dialect) -> Entries:
+def parse_lines(text: str, numbers: Sequence[int], dialect: Dialect) -> Entries:
+    """The same for lines that are `cleaned` already, and have these numbers."""
     main = FORMATS[dialect.format] if dialect.format else PLAIN
     text = text.rstrip("\n")
     lead, *parts = main.regex.split("\n" + text)
     step = main.regex.groups + 1
     bodies = parts[step - 1 :: step]
-    strays = [(0, lead[1:])]
+    strays = [(0, lead[1:])] if lead.strip() else []
     starts: Sequence[int] = range(lead.count("\n"), text.count("\n") + 1)
     if len(starts) != len(bodies):
         breaks = list(map(str.count, bodies, itertools.repeat("\n")))
@@ -157,7 +158,7 @@ def _read(format: Format, entries: Entries, dialect: Dialect) -> Entries:
 def _folded(entries: Entries) -> Entries:
     """Joins the lines of each stack trace to the entry before them, where the same writer wrote both."""
     messages = entries.columns["message"]
-    if not _STARTS_TRACE.search("\n".join(messages)):
+    if not STARTS_TRACE.search("\n".join(messages)):
         return entries
     writers = zip(
         *(entries.columns[name] for name in _WRITER if name in entries.columns),
@@ -169,7 +170,7 @@ def _folded(entries: Entries) -> Entries:
     for at, (writer, message) in enumerate(zip(writers, messages, strict=True)):
         head = last.get(writer, -1)
         near = head >= 0 and entries.lines[at] - entries.lines[head] < len(kept[head]) + 5
-        if near and (_STARTS_TRACE.match(message) or (len(kept[head]) > 1 and _IN_TRACE.match(message))):
+        if near and (STARTS_TRACE.match(message) or (len(kept[head]) > 1 and _IN_TRACE.match(message))):
             kept[head].append(message)
         else:
             kept[at], last[writer] = [message], at
@@ -215,7 +216,7 @@ def _unwrapped(entries: Entries, dialect: Dialect) -> Entries:
         text = "\n".join([written[at] for at in places])
         if text.count("\n") >= len(places):
             places = [at for at in places for _ in range(written[at].count("\n") + 1)]
-        inner = _parse(text, places, Dialect(dialect.inner, None, dialect.order))
+        inner = parse_lines(text, places, Dialect(dialect.inner, None, dialect.order))
         around = outer.only(inner.lines)
         if not any(inner.column("level")):
             found = map(INNER_LEVEL.match, inner.columns["message"])

@@ -55,7 +55,7 @@ def events_view(logs: Sequence[Built]) -> View:
     files = [path for log in logs for path in log.files]
     source = f"{literals(log.name for log in logs for _ in log.parts)}[file_index::BIGINT + 1]"
     ends = _year_ends(logs)
-    setup, pattern = _merged_pattern(logs)
+    setup, pattern = merged_pattern(logs)
     named = f"regexp_extract(message, {literal(_COMPONENT)}, ['a', 'b', 'c'])"
     found = ["trim(component, E' \\t|-:[]')", f"concat(({named}).a, ({named}).b, ({named}).c)"]
     # A bare number is the id of a process or a thread, or the kernel's uptime.
@@ -75,13 +75,12 @@ def events_view(logs: Sequence[Built]) -> View:
     notes = _notes(logs, ends)
     if len(fields) > len(kept):
         notes.append(("", f"events leaves out its {len(fields) - len(kept):,} rarest fields. Use grep for those."))
-    number = f"{[at for at, log in enumerate(logs) for _ in log.parts]}[file_index::BIGINT + 1]::BIGINT"
-    hidden = {"_source": source, "_line": "line", "_log": number}
+    hidden = {"_source": source, "_line": "line"}
     alike = all(part["fields"] == logs[0].parts[0]["fields"] for log in logs for part in log.parts)
     return View(EVENTS, read_parquet(files, alike=alike), columns, files, hidden, setup=setup, notes=notes)
 
 
-def _merged_pattern(logs: Sequence[Built]) -> tuple[str, str]:
+def merged_pattern(logs: Sequence[Built]) -> tuple[str, str]:
     """Patterns are merged across all the logs, so that an entry's pattern does not depend on the file that it is in."""
     counts: Counter[str] = Counter()
     for log in logs:

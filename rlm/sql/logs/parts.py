@@ -4,14 +4,21 @@ import functools
 import gc
 import os
 import re
-from typing import Any
+from typing import Any, Literal
 
 from rlm.sql.engine import PARQUET, Connection, connect, identifier, literal, read_csv
 from rlm.sql.logs.entries import SEPARATORS, Dialect, parse
 from rlm.sql.logs.patterns import bounded, patterns_of
+from rlm.sql.logs.repeats import distinct_entries
 from rlm.sql.logs.stamps import NO_YEAR, Order, epoch_second, zones_of
 from rlm.store import files
 from rlm.store.extents import Extent
+
+Reading = Literal["whole", "ends", "patterns"]
+"""How much of a log is wanted: every entry, those at its two ends, or only the counts of its patterns."""
+
+REPEATS = "_repeats"
+"""The column of those counts. No field's name begins so."""
 
 _MEMORY_MB = 1024
 # The columns reach DuckDB with these between them, which is far quicker than quoting.
@@ -30,19 +37,43 @@ def _connection(scratch: str) -> Connection:
     return connect(scratch, _MEMORY_MB, threads=1)
 
 
-def write_in_worker(source: str | list[Any], start: int, end: int, line: int, dialect: list[Any], path: str) -> Any:
+def write_in_worker(
+    reading: Reading, source: str | list[Any], start: int, end: int, line: int, dialect: list[Any], path: str
+) -> Any:
     """`source` is the text itself, or an extent to read it from."""
     # Nothing here makes cycles, and looking for them among so many objects is slow.
     gc.disable()
     text = source if isinstance(source, str) else Extent(*source).read(start, end).decode(errors="replace")
     try:
-        return write_part(_connection(""), text, line, Dialect(*dialect), path)
+        return write_part(_connection(""), reading, text, line, Dialect(*dialect), path)
     finally:
         gc.enable()
 
 
-def write_part(connection: Connection, text: str, line: int, dialect: Dialect, path: str) -> dict[str, Any]:
+def write_part(
+    connection: Connection, reading: Reading, text: str, line: int, dialect: Dialect, path: str
+) -> dict[str, Any]:
     """Gives the facts that the table needs without reading the file."""
+    write = _write_patterns if reading == "patterns" else _write_entries
+    return write(connection, text, line, dialect, path)
+
+
+def _write_patterns(connection: Connection, text: str, line: int, dialect: Dialect, path: str) -> dict[str, Any]:
+    """One row for each level, process and pattern, with its first line and its count."""
+    entries, repeats = distinct_entries(text, line, dialect)
+    gists = entries.columns.get("gist")
+    patterns, counts = bounded(patterns_of(entries.columns["message"], gists), repeats)
+    groups: dict[tuple[str, ...], list[int]] = {}
+    keys = zip(entries.column("level"), entries.column("process"), patterns, strict=True)
+    for key, first, count in zip(keys, entries.lines, repeats, strict=True):
+        groups.setdefault(key, [first, 0])[1] += count
+    kinds = {"level": "VARCHAR", "process": "VARCHAR", "pattern": "VARCHAR", "line": "BIGINT", REPEATS: "BIGINT"}
+    rows = _ROW.join(_CELL.join([*key, *map(str, tally)]) for key, tally in groups.items()).encode(errors="replace")
+    _copy(connection, rows.translate(_LINES), kinds, {name: name for name in kinds}, path)
+    return {"patterns": counts}
+
+
+def _write_entries(connection: Connection, text: str, line: int, dialect: Dialect, path: str) -> dict[str, Any]:
     entries = parse(text, line, dialect)
     given = {name: values for name, values in entries.columns.items() if any(values)}
     patterns, counts = bounded(patterns_of(entries.columns["message"], given.pop("gist", None)))

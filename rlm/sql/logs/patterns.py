@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from rlm.digest.grouping import Group, Grouping, generalised, with_outcomes_marked
+from rlm.digest.grouping import Group, Grouping, generalised
+from rlm.sql.logs.shapes import shapes_of
 
 MOST_PATTERNS = 2000
 
 _LINE_CHARS = 400
 _MOST_REMEMBERED = 200_000
-_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _HEX = re.compile(rb"[0a-f]{8,}(?:-[0a-f]{4,})*")
 _EXCEPTION = re.compile(r"\n(?:Caused by: )?((?:[\w$]+\.)*\w*(?:Exception|Error|Throwable))\b")
 # A thread's name says nothing of what happened.
@@ -23,20 +23,14 @@ _known: dict[bytes, str] = {}
 
 
 def patterns_of(messages: list[str], gists: list[str] | None = None) -> list[str]:
-    """A gist stands in for its message. Lines that differ only in their digits share a shape, which is masked once."""
+    """A gist stands in for its message. Each shape is masked once."""
     if not messages:
         return []
     lines = [gist or message for gist, message in zip(gists, messages, strict=True)] if gists else messages
     text = "\n".join(lines)
     if text.count("\n") >= len(lines) or max(map(len, lines)) > _LINE_CHARS:
         text = "\n".join([_summary(line) if "\n" in line else line[:_LINE_CHARS] for line in lines])
-    shapes = _shapes(text)
-    distinct = set(shapes)
-    # The shapes, being few, are the quick place to look for a status or an exit code.
-    failing = b"\n".join(distinct).decode().replace("0", "5")
-    if with_outcomes_marked(failing) != failing:
-        shapes = _shapes(with_outcomes_marked(text))
-        distinct = set(shapes)
+    shapes, distinct = shapes_of(text)
     if len(_known) > _MOST_REMEMBERED:
         _known.clear()
     if new := list(distinct.difference(_known)):
@@ -45,10 +39,6 @@ def patterns_of(messages: list[str], gists: list[str] | None = None) -> list[str
             _known.update(zip(unseen, _masked(b"\n".join(unseen).decode()), strict=True))
         _known.update(zip(new, list(map(_known.__getitem__, simpler)), strict=True))
     return list(map(_known.__getitem__, shapes))
-
-
-def _shapes(text: str) -> list[bytes]:
-    return text.encode(errors="replace").translate(_ZEROS).split(b"\n")
 
 
 def _summary(message: str) -> str:
@@ -76,11 +66,20 @@ def merges(counts: Mapping[str, int]) -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
-def bounded(patterns: list[str]) -> tuple[list[str], dict[str, int]]:
+def bounded(patterns: list[str], repeats: list[int] | None = None) -> tuple[list[str], dict[str, int]]:
     """The patterns, merged at once if they are too many to keep a list of, and the counts of the commonest."""
-    counts = Counter(patterns)
+    counts = _counted(patterns, repeats)
     if len(counts) > MOST_PATTERNS:
         merged = merges(counts)
         patterns = [merged.get(pattern, pattern) for pattern in patterns]
-        counts = Counter(patterns)
+        counts = _counted(patterns, repeats)
     return patterns, dict(counts.most_common(MOST_PATTERNS))
+
+
+def _counted(patterns: list[str], repeats: list[int] | None) -> Counter[str]:
+    if repeats is None:
+        return Counter(patterns)
+    counts: Counter[str] = Counter()
+    for pattern, count in zip(patterns, repeats, strict=True):
+        counts[pattern] += count
+    return counts

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rlm.sql.engine import Connection, one_row
+from rlm.sql.engine import Connection, one_row, read_parquet
 from rlm.sql.logs.detection import Log
 from rlm.sql.logs.entries import cleaned, parse
-from rlm.sql.logs.events import Built, events_view
+from rlm.sql.logs.events import Built, events_view, merged_pattern
+from rlm.sql.logs.parts import REPEATS
 
 _MOST_GROUPS = 5000
 _EXAMPLE_CHARS = 2000
@@ -35,13 +36,10 @@ def grouped(connection: Connection, logs: Sequence[Built]) -> tuple[list[list[An
 
     The level and the process are part of the pattern here. Where there are too many groups, routine ones go first.
     """
-    view = events_view(logs)
-    connection.execute(view.definition(frozenset({"_log"})))
-    heads = "level, process || ':'" if "process" in view.columns else "level"
+    _tally(connection, logs)
     rows = connection.execute(
-        f"SELECT concat_ws(' ', {heads}, pattern) AS whole, sum(n)::BIGINT AS entries, min(first) AS place FROM "
-        f"(SELECT {heads.partition(' ||')[0]}, pattern, count(*) AS n, min((_log << 40) + line) AS first "
-        "FROM events GROUP BY ALL) GROUP BY whole "
+        "SELECT concat_ws(' ', level, process || ':', pattern) AS whole, sum(n)::BIGINT AS entries, "
+        "min(first) AS place FROM tally GROUP BY whole "
         f"ORDER BY bool_or(level NOT IN ({_ROUTINE})) DESC NULLS LAST, entries DESC, place LIMIT {_MOST_GROUPS}"
     ).fetchall()
     groups: list[list[Any]] = []
@@ -50,5 +48,18 @@ def grouped(connection: Connection, logs: Sequence[Built]) -> tuple[list[list[An
         start = log.log.text.line_start(line)
         example = cleaned(log.log.text.read(start, start + _EXAMPLE_CHARS).partition("\n")[0])
         groups.append([pattern, count, example, line, log.name])
-    (total,) = one_row(connection, "SELECT count(*) FROM events")
+    (total,) = one_row(connection, "SELECT coalesce(sum(n), 0) FROM tally")
     return groups, total - sum(group[1] for group in groups)
+
+
+def _tally(connection: Connection, logs: Sequence[Built]) -> None:
+    """Makes the table `tally` of logs that may be cached whole, or as the counts of their patterns."""
+    setup, pattern = merged_pattern(logs)
+    number = f"{[at for at, log in enumerate(logs) for _ in log.parts]}[file_index::BIGINT + 1]::BIGINT"
+    source = read_parquet(path for log in logs for path in log.files)
+    columns = {name for name, *_ in connection.execute(f"DESCRIBE FROM {source}").fetchall()}
+    process, repeats = (name if name in columns else "NULL" for name in ("process", REPEATS))
+    connection.execute(
+        f"{setup}CREATE TABLE tally AS SELECT level, {process}::VARCHAR AS process, {pattern} AS pattern, "
+        f"sum(coalesce({repeats}, 1)) AS n, min(({number} << 40) + line) AS first FROM {source} GROUP BY 1, 2, 3"
+    )
