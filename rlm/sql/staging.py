@@ -5,8 +5,8 @@ That reader takes microseconds for a row. So stretches of CSV in which nothing i
 
 import json
 import os
-import re
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -20,13 +20,13 @@ from rlm.ingest.tables.delimited import DelimitedTable
 from rlm.ingest.tables.objects import JsonTable
 from rlm.ingest.tables.workbook import Sheet
 from rlm.sql.engine import Connection, literal, one_row, read_csv
+from rlm.sql.plain_csv import LEAST_CHARS, Block, PlainBlocks
 from rlm.store.text import StoredText
 
 STAGE = "stage"
 LINE = "rowid + ahead"
 """A staged row's line. Numbering the rows as they are read would keep DuckDB to one thread."""
 
-_LEAST_BLOCK_CHARS = 2**19
 _MOST_BLOCK_CHARS = 2**25
 _BATCH_CHARS = 2**22
 _MOST_COLUMNS = 5000
@@ -90,32 +90,36 @@ class Stage:
         return self._columns[name]
 
     def _add_delimited(self, table: DelimitedTable, stop: int) -> None:
-        delimiter, at = table.layout.delimiter, table.layout.start
-        odd, size = _odd_line(table), _LEAST_BLOCK_CHARS
-        while at < stop:
-            block = self._text.read(at, min(at + size, stop))
-            block = block[: block.rfind("\n") + 1]
-            plain = block and not odd.search("\n" + block) and _has_plain_quotes(block, delimiter)
-            if plain and self._add_block(block, self._text.line_at(at), delimiter, len(table.columns)):
-                at, size = at + len(block), min(2 * size, _MOST_BLOCK_CHARS)
-                self._reached(at)
-            elif size > _LEAST_BLOCK_CHARS:
-                size = _LEAST_BLOCK_CHARS
-            else:
-                at = self._add_rows(table, at, min(stop, at + size))
+        """Checks each block while DuckDB reads the one before it."""
+        blocks = PlainBlocks(table, self._text, self._path, stop)
+        at, size = table.layout.start, LEAST_CHARS
+        block = blocks.write(at, size)
+        with ThreadPoolExecutor(1) as reader:
+            while at < stop:
+                if block:
+                    added = reader.submit(self._add_block, block, table)
+                    larger = min(2 * size, _MOST_BLOCK_CHARS)
+                    following = blocks.write(block.end, larger)
+                    if added.result():
+                        at, size, block = block.end, larger, following
+                        self._reached(at)
+                        continue
+                if not block or size == LEAST_CHARS:
+                    at = self._add_rows(table, at, min(stop, at + LEAST_CHARS))
+                size = LEAST_CHARS
+                block = blocks.write(at, size)
 
-    def _add_block(self, block: str, line: int, delimiter: str, width: int) -> bool:
+    def _add_block(self, block: Block, table: DelimitedTable) -> bool:
         """False, with nothing added, unless each line is one whole row."""
-        keys = [column.key for column in self.columns[:width]]
-        source = read_csv(self._write(block), dict.fromkeys(keys, "VARCHAR"), delimiter, _QUOTES, _BATCH_CHARS)
+        keys = [column.key for column in self.columns[: len(table.columns)]]
+        source = read_csv(block.path, dict.fromkeys(keys, "VARCHAR"), table.layout.delimiter, _QUOTES, _BATCH_CHARS)
+        insert = f"INSERT INTO {STAGE} BY NAME SELECT {block.line - self.count} AS ahead, * FROM {source}"
         self._connection.execute("BEGIN")
         try:
-            (added,) = one_row(
-                self._connection, f"INSERT INTO {STAGE} BY NAME SELECT {line - self.count} AS ahead, * FROM {source}"
-            )
+            (added,) = one_row(self._connection, insert)
         except duckdb.InvalidInputException:
             added = None
-        whole: bool = added == block.count("\n")
+        whole: bool = added == block.lines
         self._connection.execute("COMMIT" if whole else "ROLLBACK")
         self.count += added if whole else 0
         return whole
@@ -195,23 +199,3 @@ class Stage:
         with open(self._path, "w", encoding="utf-8", errors="replace", newline="") as file:
             file.write(text)
         return self._path
-
-
-def _odd_line(table: DelimitedTable) -> re.Pattern[str]:
-    """Finds a line that may be blank, or the header again."""
-    delimiter = re.escape(table.layout.delimiter)
-    first = r"\s+".join(map(re.escape, table.columns[0].split()))
-    padding = rf'(?:(?!{delimiter})[^\S\n]|["\ufeff])*+'
-    blank = rf'(?:[^\S\n]|["{delimiter}])*+\n'
-    opening = rf'(?=[\s"\ufeff{delimiter}{re.escape(table.columns[0][0])}])'
-    return re.compile(rf"\n{opening}(?:{blank}|{padding}{first}{padding}{delimiter})", re.IGNORECASE)
-
-
-def _has_plain_quotes(block: str, delimiter: str) -> bool:
-    """The two readers differ on a quote with spaces outside it, and on a carriage return."""
-    if "\r" in block or "\ufeff" in block[:1]:
-        return False
-    mark = re.escape(delimiter)
-    return not (' "' in block and re.search(rf'(?:^|[\n{mark}]) +"', block)) and not (
-        '" ' in block and re.search(rf'" +[\n{mark}"]', block)
-    )

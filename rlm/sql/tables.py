@@ -110,7 +110,7 @@ def _build(store: Store, source: TableSource, folder: str, job: Job, sample: boo
 def _totals(connection: Connection, stage: Stage) -> Iterator[str]:
     """A note on a last row that adds up the others, as a sum over the table would count them twice."""
     cells = ", ".join(column.key for column in stage.columns[:_LABEL_COLUMNS])
-    last = f"SELECT {LINE}, {cells} FROM {STAGE} ORDER BY 1 DESC LIMIT {_LAST_ROWS}"
+    last = f"SELECT {LINE}, {cells} FROM {STAGE} WHERE rowid >= {stage.count - _LAST_ROWS} ORDER BY 1 DESC"
     rows = connection.execute(last).fetchall()
     found = [(line, cell.strip()) for line, *row in rows for cell in row if cell and _TOTAL.fullmatch(cell.strip())]
     # Among several, the word is one of the column's ordinary values.

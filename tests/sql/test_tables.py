@@ -8,7 +8,7 @@ import pytest
 import rlm
 from rlm.errors import UsageError
 from rlm.ingest.tables import open_table
-from rlm.sql import staging
+from rlm.sql import plain_csv, staging
 from rlm.sql.description import describe
 from rlm.sql.runner import Job
 
@@ -94,7 +94,8 @@ def test_a_rows_place_does_not_make_it_distinct(ask):
 
 
 def test_the_quick_reader_gives_the_rows_that_a_map_sees(ask, session, monkeypatch):
-    monkeypatch.setattr(staging, "_LEAST_BLOCK_CHARS", 60)
+    for module in (staging, plain_csv):
+        monkeypatch.setattr(module, "LEAST_CHARS", 60)
     odd = ["", ",,", " , ,", "name,b,c", '"NAME",b,c', "x,y", "x,y,z,w", "x,y,z,", 'x,"two\nlines",z', 'x, "y",z', '""']
     odd += [
         'x,"y" ,z',

@@ -9,7 +9,6 @@ from typing import Any, Literal
 from rlm.sql.engine import PARQUET, Connection, connect, identifier, literal, read_csv
 from rlm.sql.logs.entries import SEPARATORS, Dialect, parse
 from rlm.sql.logs.patterns import bounded, patterns_of
-from rlm.sql.logs.repeats import distinct_entries
 from rlm.sql.logs.stamps import NO_YEAR, Order, epoch_second, zones_of
 from rlm.store import files
 from rlm.store.extents import Extent
@@ -60,6 +59,8 @@ def write_part(
 
 def _write_patterns(connection: Connection, text: str, line: int, dialect: Dialect, path: str) -> dict[str, Any]:
     """One row for each level, process and pattern, with its first line and its count."""
+    from rlm.sql.logs.repeats import distinct_entries
+
     entries, repeats = distinct_entries(text, line, dialect)
     gists = entries.columns.get("gist")
     patterns, counts = bounded(patterns_of(entries.columns["message"], gists), repeats)

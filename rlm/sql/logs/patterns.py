@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping
 
 from rlm.digest.grouping import Group, Grouping, generalised
-from rlm.sql.logs.shapes import shapes_of
 
 MOST_PATTERNS = 2000
 
@@ -24,6 +23,9 @@ _known: dict[bytes, str] = {}
 
 def patterns_of(messages: list[str], gists: list[str] | None = None) -> list[str]:
     """A gist stands in for its message. Each shape is masked once."""
+    # numpy is slow to import, and a query of tables or of cached logs has no use for it.
+    from rlm.sql.logs.shapes import shapes_of
+
     if not messages:
         return []
     lines = [gist or message for gist, message in zip(gists, messages, strict=True)] if gists else messages
