@@ -17,7 +17,8 @@ from typing import Any
 from unittest.mock import AsyncMock, patch
 
 import rlm
-from benchmarks.counting_cases import Cases, held_out, tuning
+from benchmarks.counting_cases import Cases, tuning
+from benchmarks.counting_held_out import held_out
 from benchmarks.harness import CHECKOUT, announce
 from rlm.config.settings import load_settings
 from rlm.models.catalog import resolve
@@ -72,7 +73,8 @@ def main() -> None:
     announce()
     data = Path(os.environ.get("RLM_TEST_DATA", CHECKOUT.parent / "shared/data"))
     with tempfile.TemporaryDirectory() as scratch:
-        sets = tuning(CHECKOUT / "examples", Path(scratch)) if options.tuning else held_out(data, Path(scratch))
+        folder = Path(scratch)
+        sets = tuning(data, CHECKOUT / "examples", folder) if options.tuning else held_out(data, folder)
         asyncio.run(measure(sets, options.model, options.home or Path(scratch, "home")))
 
 

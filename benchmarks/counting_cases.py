@@ -1,4 +1,4 @@
-"""Counting questions over logs and tables. Model-written, before any tuning.
+"""The counting questions that the sql plan is tuned on. They are model-written.
 
 The right answers are worked out here in plain Python. Those about logs come from LogPAI's own labels.
 """
@@ -23,8 +23,8 @@ class Cases:
     """By question: a number, a name, or a number for each of several names."""
 
 
-def held_out(data: Path, folder: Path) -> list[Cases]:
-    return [_logs(data / "loghub"), _shop(folder), _banking(data / "banking77/test.csv")]
+def tuning(data: Path, examples: Path, folder: Path) -> list[Cases]:
+    return [_logs(data / "loghub"), _shop(folder), _banking(data / "banking77/test.csv"), *_examples(examples, folder)]
 
 
 def read(path: Path) -> list[Row]:
@@ -45,7 +45,7 @@ def totals(rows: list[Row], key: Callable[[Row], str], column: str) -> Counter[s
     return sums
 
 
-def _write(path: Path, rows: list[Row]) -> Path:
+def write(path: Path, rows: list[Row]) -> Path:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
@@ -124,7 +124,7 @@ def _shop(folder: Path) -> Cases:
 
     spent = totals(orders, lambda row: buyer[row["customer_id"]]["name"], "amount")
     return Cases(
-        [_write(folder / "orders.csv", orders), _write(folder / "customers.csv", customers)],
+        [write(folder / "orders.csv", orders), write(folder / "customers.csv", customers)],
         {
             "How many orders were cancelled?": len(having(status="cancelled")),
             "What is the total amount of all delivered orders?": sum(r["amount"] for r in having(status="delivered")),
@@ -173,11 +173,10 @@ def _banking(path: Path) -> Cases:
     )
 
 
-def tuning(examples: Path, folder: Path) -> list[Cases]:
-    """Written after the others, about the project's own examples."""
+def _examples(examples: Path, folder: Path) -> list[Cases]:
     tickets = read(examples / "tickets.csv")
     teams = {"email": "Ash", "chat": "Oak", "phone": "Ash"}
-    desks = _write(
+    desks = write(
         folder / "desks.csv", [{"channel": name, "team": team} for name, team in (teams | {"post": "Yew"}).items()]
     )
     hours = [int(row["hours_to_close"]) for row in tickets if row["priority"] == "high" and row["hours_to_close"]]
