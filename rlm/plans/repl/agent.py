@@ -70,7 +70,7 @@ class Agent:
         # A resumed run keeps its first words, whatever has happened to the templates and the limits since.
         system, task = await self._run.journal.remembered(self._opening, self._name, "opening")
         self._history = History(self._spec, self._run.prompts, system, task)
-        self.review.evidence.saw(task)
+        self.review.evidence.was_given(task)
         tools = list(self._run.spec.tools)
         async with Repl(
             self._run.sandbox,

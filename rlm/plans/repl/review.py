@@ -51,6 +51,7 @@ class Review:
         self._unseen |= cell.printed and cell.output not in self._outputs
         self._outputs.add(cell.output)
         self._code.add(code)
+        self.evidence.ran(code)
         self.evidence.looked_for(self._code.conditions)
         self.evidence.saw(cell.output, self._code.printed)
 

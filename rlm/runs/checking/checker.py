@@ -11,7 +11,8 @@ from rlm.ingest.names import comparable
 from rlm.runs.checking import dates
 from rlm.runs.checking.claims import MARKER, PLACE, Claim, claims, leaves, marked
 from rlm.runs.checking.evidence import Evidence
-from rlm.runs.checking.numbers import FIGURE, Numbers, readings, values
+from rlm.runs.checking.figures import UNSEEN, Figures
+from rlm.runs.checking.numbers import FIGURE, readings, values
 from rlm.runs.checking.saving_claims import unsaved
 from rlm.runs.checking.typed import GAP, Literals
 from rlm.runs.quotes import QUOTE_CHARS, QuoteFinder, forgiving_pattern
@@ -81,7 +82,9 @@ class _Typed:
             return claim.text in self._text or f"{GAP}:{line}" in self._text
         found = readings(claim.text)
         formatted = any(abs(each.value - number) <= each.step / 2 for each in found for number in self._numbers)
-        return formatted or _digits(claim.text) in self._digits
+        # A date with a month's name may be typed only in part.
+        parts = [claim.text, *(claim.text.split() if claim.form == "date" else ())]
+        return formatted or any(_digits(part) in self._digits for part in parts if _digits(part))
 
 
 class Checker:
@@ -97,8 +100,9 @@ class Checker:
         self._files = files
         self._named: dict[str, list[Document]] = {}
         self._evidence = evidence
-        cited = [f"{each.quote}\n{each.line} {each.location or ''}" for each in citations if each.n in evidence.cited]
-        self._shown = "\n".join([evidence.question, *evidence.seen, *cited, *files])
+        used = (each for each in citations if each.n in evidence.cited)
+        self._cited = [f"{each.quote}\nline {each.line} {each.location or ''}" for each in used]
+        self._shown = "\n".join([evidence.question, *evidence.seen, *self._cited, *files])
         self._known = "\n".join([self._shown, *evidence.conditions])
 
     def check(self, answer: Any, literals: Literals | None = None) -> list[Doubt]:
@@ -145,7 +149,7 @@ class Checker:
         quote, evidence = claim.text, self._evidence
         # A few words may be the name of a label or a column. And one may quote what was looked for in vain.
         elsewhere = self._shown if len(quote.split()) < _TERM_WORDS else evidence.question
-        if _DENIAL.search(_sentence(text, claim).replace(quote, "")):
+        if _DENIAL.search(claim.sentence(text).replace(quote, "")):
             elsewhere = "\n".join([elsewhere, *evidence.conditions])
         cited = "\n".join(each.quote for each in self._citations.values())
         if self._finder.occurs(quote, f"{elsewhere}\n{cited}\n{self._hit_text}"):
@@ -163,7 +167,9 @@ class Checker:
         word = _word_before(text, claim)
         if (word or len(numbers) > 1 or max(numbers, default=0) > 99) and word + claim.text in self._shown:
             return None
-        if max(numbers, default=0) > 99 and all(self._numbers.support(part) for part in re.findall(r"\d+", claim.text)):
+        if max(numbers, default=0) > 99 and all(
+            self._figures.all.support(part) for part in re.findall(r"\d+", claim.text)
+        ):
             return None
         return Doubt("marker", claim.text, "no citation has this number")
 
@@ -220,7 +226,7 @@ class Checker:
         passage = text.read(start, min(end, start + 2**16))
         return (
             (len(words) > 3 and words in _flat(self._shown))
-            or self._amounts.support(str(line), exactly=True)
+            or self._figures.undated.support(str(line), exactly=True)
             or any(re.search(quote, passage, re.IGNORECASE) for quote in quotes if quote)
         )
 
@@ -231,26 +237,12 @@ class Checker:
             sound = self._is_known(dates.time_pattern(claim.text))
         elif claim.form == "name":
             parts = re.findall(r"\d+", claim.text)
-            sound = all(self._numbers.support(part, exactly=True) for part in parts)
+            sound = all(self._figures.all.support(part, exactly=True) for part in parts)
             sound = sound or self._is_known(rf"{re.escape(claim.text)}(?:$|[^0-9])")
         else:
-            sound = self._figure_is_sound(claim, text, others)
-        return None if sound else Doubt("number", claim.text, "it is in nothing that you were shown")
-
-    def _figure_is_sound(self, claim: Claim, text: str, others: list[Claim]) -> bool:
-        end = claim.start + len(claim.text)
-        before, after = text[max(0, claim.start - 24) : claim.start], text[end : end + 12]
-        numbers = self._numbers if dates.may_be_part_of_one(text, claim.start, end) else self._amounts
-        if numbers.support(claim.text, before, after):
-            return True
-        match = FIGURE.fullmatch(claim.text)
-        if not (match and match["percent"]):
-            return False
-        counts = [other for other in others if other.form == "number" and not other.text.endswith("%")]
-        line = _line(text, claim)
-        parts = [value for other in counts if other.start in line for value in values(other.text)]
-        wholes = [value for other in counts for value in values(other.text)]
-        return self._amounts.support_share(claim.text, before, parts, [*wholes, *self._sizes])
+            why = self._figures.objection(claim, text, others)
+            return Doubt("number", claim.text, why) if why else None
+        return None if sound else Doubt("number", claim.text, UNSEEN)
 
     def _is_known(self, expression: str) -> bool:
         return Pattern(expression).occurs_in(self._known)
@@ -269,19 +261,11 @@ class Checker:
         return self._named[name]
 
     @cached_property
-    def _numbers(self) -> Numbers:
-        return Numbers([self._known])
-
-    @cached_property
-    def _amounts(self) -> Numbers:
-        """The known numbers, without the parts of timestamps, which would bear out most numbers up to 31."""
-        return Numbers([dates.without_stamps(self._known)])
-
-    @cached_property
-    def _sizes(self) -> list[float]:
-        """The line counts of the corpus and of its first documents, which its task gave the model."""
+    def _figures(self) -> Figures:
+        # The task gave the model the line counts of the corpus and of its first documents.
         documents = self._corpus.documents
-        return [sum(document.lines for document in documents), *(document.lines for document in documents[:10])]
+        sizes = [sum(document.lines for document in documents), *(document.lines for document in documents[:10])]
+        return Figures(self._evidence, self._cited, list(self._files), sizes)
 
     @cached_property
     def _hit_text(self) -> str:
@@ -307,16 +291,6 @@ def _worth_checking(text: str, typed: _Typed) -> str:
     parts = {part.strip() for each in typed.texts for part in re.split(f"[\n{GAP}]", each)}
     telling = [part for part in parts if re.search(r"\d|\w \w", part)]
     return "\n".join(dict.fromkeys(line for line in text.split("\n") if any(part in line for part in telling)))
-
-
-def _line(text: str, claim: Claim) -> range:
-    end = text.find("\n", claim.start + len(claim.text))
-    return range(text.rfind("\n", 0, claim.start) + 1, len(text) if end < 0 else end)
-
-
-def _sentence(text: str, claim: Claim) -> str:
-    line, end = _line(text, claim), claim.start + len(claim.text)
-    return text[line.start : claim.start].rpartition(". ")[2] + claim.text + text[end : line.stop].partition(". ")[0]
 
 
 def _goes_with(quote: Claim, place: Claim, text: str) -> bool:

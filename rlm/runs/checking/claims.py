@@ -40,6 +40,8 @@ _ENUMERATORS = [
 _NAME = re.compile(
     r"(?<![A-Za-z0-9_])(?![vV]\d+\.\d|\d+[eE]\d+\b)(?:[A-Za-z_]+-?|\d+[A-Za-z_]+)\d(?:\w|[-.]\w)*", re.ASCII
 )
+# Its order is unknown, so it is checked as it is spelt.
+_SHORT_DATE = re.compile(r"(?<![\d/])\d\d/\d\d/\d\d(?![\d/])")
 _LONG_DIGITS = re.compile(r"\d{4}")
 
 
@@ -48,6 +50,16 @@ class Claim:
     form: Form
     text: str
     start: int
+
+    def beside(self, text: str) -> tuple[str, str]:
+        """What is before it and after it on its line."""
+        end = self.start + len(self.text)
+        line_end = text.find("\n", end)
+        return text[text.rfind("\n", 0, self.start) + 1 : self.start], text[end : None if line_end < 0 else line_end]
+
+    def sentence(self, text: str) -> str:
+        before, after = self.beside(text)
+        return before.rpartition(". ")[2] + self.text + after.partition(". ")[0]
 
 
 def claims(text: str) -> list[Claim]:
@@ -75,6 +87,8 @@ def claims(text: str) -> list[Claim]:
         take("date", *match.span())
     for match in dates.TIME.finditer(rest.text):
         take("time", *match.span())
+    for match in _SHORT_DATE.finditer(rest.text):
+        take("name", *match.span())
     for match in _NAME.finditer(rest.text):
         # A name with a long number in it is an identifier from the data. One such as p95 or UTF-8 claims nothing.
         if _LONG_DIGITS.search(match[0]):

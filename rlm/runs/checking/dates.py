@@ -7,6 +7,7 @@ _MONTH = (
     r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?"
     r"|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\b"
 )
+_MONTH_START = "|".join([*_MONTHS, "mai", "okt", "dez", "fév", "avr", "jui", "aoû", "déc"])
 _DAY = r"(?:[12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?"
 _DAYS = rf"{_DAY}(?:[ ]?[-–][ ]?{_DAY})?"
 _YEAR = r"(?:1[5-9]|20)\d\d"
@@ -14,6 +15,7 @@ _YEAR = r"(?:1[5-9]|20)\d\d"
 DATE = re.compile(
     rf"""(?<![\w.,:])(?:
         {_YEAR}([-/.])(?:1[0-2]|0?[1-9])\1{_DAY}(?:T(?=\d\d:))?
+      | {_YEAR}-\d\d-\d\d
       | {_DAY}([-/.]){_DAY}\2{_YEAR}
       | {_DAYS}[ -](?:of\ )?{_MONTH}(?:\.?,?[ -]{_YEAR})?
       | {_MONTH}\.?\ +{_DAYS}(?![\w%]|[.,:]\d)(?:,?\ {_YEAR})?
@@ -21,15 +23,21 @@ DATE = re.compile(
     re.VERBOSE,
 )
 TIME = re.compile(
-    r"""(?<![\w.:])(?P<hour>2[0-4]|[01]?\d)
-        (?: :(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?P<fraction>[.,]\d+)?)?(?!\d) | (?=\ ?[ap]\.?m\b) )
+    r"""(?<![\w.:])(?P<hour>2[0-4]|[01]?\d|\d\d(?=:\d\d:\d\d))
+        (?: :(?P<minute>[0-5]\d|\d\d(?=:\d\d))(?::(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?(?!\d) | (?=\ ?[ap]\.?m\b) )
         (?:\ ?(?P<half>[ap])\.?m\b)?""",
     re.VERBOSE | re.IGNORECASE,
 )
 _SHORT_YEAR = re.compile(r"(?<!\d)(\d\d)([-/]?)(?:0[1-9]|1[0-2])\2[0-3]\d(?!\d)")
-_STAMP = re.compile(rf"(?<!\d){_YEAR}[-/.][01]\d[-/.][0-3]\d(?!\d)|(?<!\d)[0-2]\d:[0-5]\d:[0-5]\d(?:[.,]\d+)?")
-_CALENDAR_WORD = re.compile(r"\b(?:hour|day|daily|month|date)", re.IGNORECASE)
-_CALENDAR_SUFFIX = re.compile(r"(?:st|nd|rd|th|h| o['’]clock)\b")
+_STAMP = re.compile(
+    rf"(?<!\d)(?:{_YEAR}[-/.][01]\d[-/.][0-3]\d|\d\d?/\d\d?/(?:{_YEAR}|\d\d))(?!\d)"
+    r"(?:-[0-2]\d\.[0-5]\d\.[0-5]\d(?:\.\d+)?)?|(?<!\d)[0-2]\d:[0-5]\d:[0-5]\d(?:[.,]\d+)?"
+)
+_CALENDAR_WORD = re.compile(r"(?i:\b(?:hour|minute|day|daily|month|date|stunde|tag|heure|jour|hora|día)s?\b)")
+_MORE = r"(?:[ .,/–-]|and|or|to|of|\d)*"
+_CALENDAR_BEFORE = re.compile(rf"(?:\b{_MONTH}|{_CALENDAR_WORD.pattern}){_MORE}\Z")
+# The day of a month in another language is followed by a full stop, or by "de".
+_CALENDAR_AFTER = re.compile(rf"(?:st|nd|rd|th|h| o['’]clock| Uhr| de)\b|[月日時时]|\. \w|{_MORE}(?i:{_MONTH_START})")
 # The patterns below run over the corpus too, where a look-around would be slow.
 _BEFORE, _AFTER = "(?:^|[^0-9])", "(?:$|[^0-9])"
 
@@ -46,7 +54,7 @@ def date_patterns(date: str) -> list[str]:
         patterns = [f"{_day(*parts)}|{_day(*reversed(parts))}"]
     if year:
         short = year[0][2:]
-        patterns.append(f"{year[0]}|{_BEFORE}{short}[-/]?[01][0-9][-/]?[0-3][0-9]{_AFTER}|[0-9]/{short}{_AFTER}")
+        patterns.append(f"{year[0]}|{_BEFORE}{short}[-/]?[01][0-9][-/]?[0-3][0-9]{_AFTER}|/[0-9][0-9]?/{short}{_AFTER}")
     return patterns
 
 
@@ -86,11 +94,10 @@ def without_stamps(text: str) -> str:
     return _STAMP.sub(" ", text)
 
 
-def may_be_part_of_one(answer: str, start: int, end: int) -> bool:
+def may_be_part_of_one(figure: str, before: str, after: str, heading: str) -> bool:
     """Whether a bare number may be a part of a date or a time, as in "29 and 30 July" or under the heading Hour."""
-    beside_month = re.search(rf"\b{_MONTH}", answer[max(0, start - 20) : end + 20])
-    is_year = re.fullmatch(_YEAR, answer[start:end])
-    return bool(is_year or beside_month or _CALENDAR_SUFFIX.match(answer, end) or _CALENDAR_WORD.search(answer))
+    beside = _CALENDAR_BEFORE.search(before) or _CALENDAR_AFTER.match(after)
+    return bool(beside or re.fullmatch(_YEAR, figure) or _CALENDAR_WORD.search(heading))
 
 
 def implied_numbers(text: str) -> set[int]:

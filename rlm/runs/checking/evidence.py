@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from rlm.runs.checking.typed import GAP, Literals
 
 _MOST_RELAYED = 2000
+_LIMITS = re.compile(r"^You have \d+ turns at most.*", re.MULTILINE)
+_TIMES_100 = re.compile(r"\b100(?:\.0?)? ?\*|\* ?100\b")
 _TRACEBACK_LINE = re.compile(r"^  cell \d+, line \d+.*$", re.MULTILINE)
 
 
@@ -23,6 +25,8 @@ class Evidence:
     doubted: list[str] = field(default_factory=list)
     """The unchecked parts of other answers that it was given, which do not become true by being passed on."""
     cited: set[int] = field(default_factory=set)
+    worked_out_shares: bool = False
+    """Whether a whole number in its output may be a percentage, as its code multiplied by 100."""
 
     def saw(self, output: str, printed: Literals | None = None) -> None:
         """Adds an output, less the numbers that the model itself had typed for it."""
@@ -31,6 +35,12 @@ class Evidence:
             own += (part.strip() for text in printed.texts for part in re.split(f"[\n{GAP}]", text))
             own += (spelling for number in printed.numbers for spelling in (str(number), f"{number:,}"))
         self.seen.append(without(_TRACEBACK_LINE.sub("", output), own))
+
+    def was_given(self, task: str) -> None:
+        self.saw(_LIMITS.sub("", task))
+
+    def ran(self, code: str) -> None:
+        self.worked_out_shares |= bool(_TIMES_100.search(code))
 
     def looked_for(self, conditions: Literals) -> None:
         self.conditions += [*conditions.texts, *map(str, conditions.numbers)]

@@ -20,12 +20,14 @@ _POINT = re.compile(r"(\d*|[1-9]\d{0,2}(?:,\d\d)*(?:[,'’ \xa0\u202f]\d{3})+)(?
 _COMMA = re.compile(r"(\d+|[1-9]\d{0,2}(?:[. \xa0\u202f]\d{3})+)(?:,(\d+))?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _PADDED_THOUSANDS = re.compile(r"[1-9]\d{0,2}[, ]0\d\d")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:(?:,\d{3})+(?:\.\d+)?| 0\d\d)")
 _ADDRESS = re.compile(r"\d{2,3}(?:\.\d{1,3}){3}")
 _LONGEST = 40
 _ABOUT = re.compile(
     r"(?:about|around|roughly|approx\w*\.?|nearly|almost|some|close to|[~≈約约])\W{0,4}\Z", re.IGNORECASE
 )
-_BOUND = re.compile(r"(?:over|above|under|below|than|least|most|up to|[<>≤≥])\W{0,4}\Z", re.IGNORECASE)
+_OVER = re.compile(r"(?:over|above|(?<!less )(?<!fewer )than|least|(?<![^\s(])[>≥]=?)[ *$€£]{0,4}\Z", re.IGNORECASE)
+_UNDER = re.compile(r"(?:under|below|(?<!more )than|most|up to|(?<![^\s(])[<≤]=?)[ *$€£]{0,4}\Z", re.IGNORECASE)
 # For a unit that follows a number, the sizes that it has in the smaller units that code prints.
 _UNITS = {
     re.compile(rf" ?(?:{unit})\b"): sizes
@@ -104,9 +106,11 @@ class Numbers:
         found: set[float] = set()
         for text in texts:
             for match in FIGURE.finditer(_NO_AMOUNTS.sub(" ", text)):
+                # After a space it is no cell of CSV.
+                whole = _PADDED_THOUSANDS if match.string[match.start() - 1 : match.start()] != " " else _GROUPED
                 digits = match["digits"]
                 # In a row of CSV, 12,345 is two numbers, though 12,045 is not. And version 3.11.4 is a 3.11.
-                parts = [digits] if _PADDED_THOUSANDS.fullmatch(digits) else [digits, *re.split(r"[^\d.]", digits)]
+                parts = [digits] if whole.fullmatch(digits) else [digits, *re.split(r"[^\d.]", digits)]
                 if digits.count(".") > 1 and not _ADDRESS.fullmatch(digits):
                     parts += itertools.accumulate(digits.split("."), "{}.{}".format)
                 self._spellings.update(parts)
@@ -133,18 +137,17 @@ class Numbers:
             low, high = _range(reading, before, after)
             if any(self._between(low * size, high * size) for size in sizes):
                 return True
-            if not match["percent"] and reading.value < 1 and reading.step < 0.1:
-                return f"{reading.value * 100:g}" in self._spellings
         return False
 
-    def support_share(self, figure: str, before: str, parts: list[float], wholes: list[float]) -> bool:
-        """Whether a percentage is one of the parts over one of the wholes, or the change from one to the other."""
+    def support_share(self, figure: str, before: str, parts: list[float], wholes: list[float], changes: bool) -> bool:
+        """Whether a percentage is one of the parts over one of the wholes. With `changes`, their difference may be."""
         if len(self._values) <= _FEW:
             parts = wholes = self._values
         for reading in readings(figure):
             low, high = _range(reading, before, "")
             for part, whole in itertools.product(parts, filter(None, wholes)):
-                if low <= 100 * part / whole <= high or low <= 100 * abs(part - whole) / whole <= high:
+                sizes = (part, abs(part - whole)) if changes else (part,)
+                if any(low <= 100 * size / whole <= high for size in sizes):
                     return True
         return False
 
@@ -154,16 +157,17 @@ class Numbers:
 
 def _range(reading: Reading, before: str, after: str) -> tuple[float, float]:
     """The true values that someone might fairly write so."""
-    if _BOUND.search(before) or after.startswith("+"):
-        slack = min(reading.round_step, reading.value * _BOUND_OFF)
-    elif _ABOUT.search(before):
-        slack = min(reading.round_step * 0.99, reading.value * _ABOUT_OFF)
+    below = above = 0.0
+    if _ABOUT.search(before):
+        below = above = min(reading.round_step * 0.99, reading.value * _ABOUT_OFF)
     elif reading.value >= 1000 and reading.round_step >= 100:
-        slack = min(reading.round_step / 2, reading.value * _PLAINLY_OFF)
-    else:
-        slack = 0
-    slack = max(slack, reading.step / 2) + 4 * math.ulp(reading.value)
-    return reading.value - slack, reading.value + slack
+        below = above = min(reading.round_step / 2, reading.value * _PLAINLY_OFF)
+    if _OVER.search(before) or after.startswith("+"):
+        above = min(reading.round_step * 0.99, reading.value * _BOUND_OFF)
+    if _UNDER.search(before):
+        below = min(reading.round_step * 0.99, reading.value * _BOUND_OFF)
+    least, hair = reading.step / 2, 4 * math.ulp(reading.value)
+    return reading.value - max(below, least) - hair, reading.value + max(above, least) + hair
 
 
 def _spelt(text: str) -> Iterator[float]:

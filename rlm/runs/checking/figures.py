@@ -1,0 +1,126 @@
+"""Holds a figure in an answer against the numbers that the model saw, and against what they were numbers of."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from rlm.runs.checking.claims import Claim
+from rlm.runs.checking.evidence import Evidence
+from rlm.runs.checking.numbers import FIGURE, Numbers, values
+from rlm.runs.checking.roles import Around, Roles
+from rlm.runs.checking.rows import Rows
+
+UNSEEN = "it is in nothing that you were shown"
+
+_ELSEWHERE = "you saw it only as the number of something else"
+_MOST_TERMS = 4
+_NEAR_CHARS = 24
+_LEAD_CHARS = 4000
+# In SQL these are places and sizes, not conditions.
+_SQL_NUMBERS = re.compile(r"(?i)\b(?:group|order) by [\d, ]+(?:desc[\d, ]*)?|(?<=[,(]) ?\d\)")
+# One of these is likely to be somewhere in any long output.
+_SMALL = re.compile(r"\d\d?(?:\.0+)?%?")
+_OF_SEVERAL = re.compile(r"(?i)\b(?:each|per|every|apiece|both)\b")
+_CHANGE = re.compile(
+    r"(?i)\b(?:up|down|more|less|fewer|than|ris\w+|rose|fell|fall\w*|drop\w*|gr[eo]w\w*|(?:in|de)creas\w+|chang\w+"
+    r"|higher|lower|other|from|vs|rest|not|remain\w+)\b|[+−→Δ]"
+)
+_ITEM = re.compile(r"\s*(?:[-*|]|\d+[.)] )")
+
+
+class Figures:
+    def __init__(self, evidence: Evidence, cited: list[str], files: list[str], sizes: list[int]) -> None:
+        """`sizes` are wholes that a percentage may be taken of, though the answer does not give them."""
+        conditions = _SQL_NUMBERS.sub(" ", "\n".join(evidence.conditions))
+        self._seen = "\n\n".join([*evidence.seen, *cited])
+        self._others = "\n".join([evidence.question, *files, conditions])
+        self._worked_out_shares = evidence.worked_out_shares
+        self._sizes = sizes
+        self._roles = Roles(f"{self._seen}\n{self._others}", self._worked_out_shares)
+
+    @property
+    def all(self) -> Numbers:
+        return self._roles.all
+
+    @property
+    def undated(self) -> Numbers:
+        return self._roles.undated
+
+    def objection(self, claim: Claim, text: str, others: list[Claim]) -> str:
+        """Why the figure does not check, or nothing."""
+        why = self._why_unseen(claim, text)
+        counts = [other for other in others if other.form == "number" and other != claim and not _is_percentage(other)]
+        follows = self._is_a_share if _is_percentage(claim) else self._is_a_sum
+        return why if why and not follows(claim, text, counts) else ""
+
+    def _why_unseen(self, claim: Claim, text: str) -> str:
+        figure, (before, after) = claim.text, claim.beside(text)
+        around = Around(before[-_NEAR_CHARS:], after[:_NEAR_CHARS], _heading(claim, text), claim.sentence(text))
+        if not self._roles.support(figure, around):
+            return _ELSEWHERE if self.all.support(figure, exactly=True) else UNSEEN
+        labels = self._rows.labels(before, after)
+        strictly = bool(_SMALL.fullmatch(figure)) and not _OF_SEVERAL.search(around.after)
+        if not (labels or strictly):
+            return ""
+        places = self._places(figure, around.context, labels, strictly)
+        if any(Roles(place, self._worked_out_shares).support(figure, around) for place in places):
+            return ""
+        return f"you saw it, but not as a number of {labels[0]!r}" if labels else _ELSEWHERE
+
+    def _places(self, figure: str, context: str, labels: list[str], strictly: bool) -> Iterator[str]:
+        """Where the figure must have been seen, the quickest to look into first."""
+        yield f"{self._rows.of(labels)}\n{self._others}"
+        pieces = self._rows.about(context.replace(figure, " ", 1), labels, strictly=strictly)
+        yield "\n".join(piece for piece in pieces if figure.rstrip("%") in piece)
+        yield "\n".join(pieces)
+
+    def _is_a_share(self, claim: Claim, text: str, counts: list[Claim]) -> bool:
+        before, after = claim.beside(text)
+        line = range(claim.start - len(before), claim.start + len(claim.text) + len(after))
+        parts = _values(other for other in counts if other.start in line)
+        # In a table, a share is of the whole or of its own row, and not of another row.
+        wholes = _values(other for other in counts if other.start in line or not _is_in_a_row(other, text))
+        changes = bool(_CHANGE.search(f"{_heading(claim, text)} {claim.sentence(text)}"))
+        return self.undated.support_share(claim.text, before[-_NEAR_CHARS:], parts, [*wholes, *self._sizes], changes)
+
+    def _is_a_sum(self, claim: Claim, text: str, counts: list[Claim]) -> bool:
+        """Whether it is the sum or the difference of two of the few other figures in its sentence, which check."""
+        start, sentence = claim.start - len(claim.beside(text)[0].rpartition(". ")[2]), claim.sentence(text)
+        beside = [other for other in counts if start <= other.start < start + len(sentence)]
+        if len(beside) > _MOST_TERMS:
+            return False
+        terms = _values(other for other in beside if not self._why_unseen(other, text))
+        results = (result for pair in itertools.combinations(terms, 2) for result in (sum(pair), max(pair) - min(pair)))
+        return any(math.isclose(result, value) for result in results for value in values(claim.text))
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return Rows(self._seen)
+
+
+def _values(claims: Iterable[Claim]) -> list[float]:
+    return [value for claim in claims for value in values(claim.text)]
+
+
+def _is_percentage(claim: Claim) -> bool:
+    match = FIGURE.fullmatch(claim.text)
+    return bool(match and match["percent"])
+
+
+def _is_in_a_row(claim: Claim, text: str) -> bool:
+    before = claim.beside(text)[0]
+    return before.lstrip().startswith("|") and not re.search(r"(?i)total|\ball\b|sum|gesamt", before)
+
+
+def _heading(claim: Claim, text: str) -> str:
+    """The heading of its column if it is in a table, or the line that leads to its list."""
+    *earlier, before = text[max(0, claim.start - _LEAD_CHARS) : claim.start].split("\n")
+    if not _ITEM.match(before):
+        return ""
+    if not before.lstrip().startswith("|"):
+        return next((line for line in reversed(earlier) if line.strip() and not _ITEM.match(line)), "")
+    table = text.rfind("\n", 0, max(text.rfind(rule, 0, claim.start) for rule in ("|--", "| --", "|:-", "| :-")))
+    cells = text[text.rfind("\n", 0, max(0, table)) + 1 : max(0, table)].split("|")
+    return "".join(cells[before.count("|") :][:1])
