@@ -30,7 +30,7 @@ _EARLIER_CELLS = 10
 
 async def start(options: StartOptions, executor: Executor | None = None) -> RunResult:
     """Starts a new run of any plan. `executor` runs the caller's own code: tools that are not async, and iterators."""
-    with opened(options) as (world, reporter), ExitStack() as starting:
+    with opened(options) as (world, reporter), ExitStack() as starting, ExitStack() as stack:
         store = world.store
         before = _followed(store, options)
         session = before.session if before else options.session
@@ -62,7 +62,7 @@ async def start(options: StartOptions, executor: Executor | None = None) -> RunR
         if resources is None:
             spec.plan = await asyncio.to_thread(choose_plan, options.asked, corpus, world.settings)
             resources = await equip(world.settings, spec, models, options, reporter, executor)
-        proposal = Proposal(options.asked, spec, corpus, resources.models, resources.prompts, options.dry_run)
+        proposal = Proposal(options.asked, spec, corpus, resources.models, resources.prompts, options.dry_run, stack)
         estimate = await resources.plan.prepare(proposal)
         if options.dry_run:
             return _dry_run(proposal, estimate, reporter)

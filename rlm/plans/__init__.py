@@ -1,5 +1,6 @@
 """What a run does with its question. This is the registry of plans; each is imported only when it is used."""
 
+from copy import copy
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -32,8 +33,8 @@ def plan_names(command: str) -> list[str]:
 
 
 def load_plan(name: str) -> "Plan":
-    """The plan that a run's spec names."""
+    """The plan that a run's spec names. Each run has its own copy, which may keep what it has prepared."""
     if name not in PLANS:
         raise UsageError(f'This run has the plan "{name}", which this version of rlm lacks. Upgrade rlm.')
     plan: Plan = import_module(PLANS[name].module).PLAN
-    return plan
+    return copy(plan)

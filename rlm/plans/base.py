@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +26,8 @@ class Proposal:
     models: Mapping[Tier, ModelSpec]
     prompts: Prompts
     dry_run: bool
+    stack: ExitStack
+    """Closes when the run has ended, or will not begin."""
 
 
 @dataclass(frozen=True)

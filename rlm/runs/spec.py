@@ -69,6 +69,8 @@ class MapSpec(BaseModel):
     multi: bool = False
     each: bool = False
     where: str | None = None
+    selected: dict[str, dict[str, str]] = {}
+    """The rows of each table that met the condition as the run began. `now()` or `random()` would choose others."""
     group_by: list[str] = []
     name: str = RESULT
     indexed: bool = False

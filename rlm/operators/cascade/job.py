@@ -189,9 +189,6 @@ class _Running:
         if item.blank:
             return None, Outcome()
         text = self._texts.find(cache_key(self._identity, item))
-        if text is None:
-            # As a condition on the time of day can make it.
-            return "model", Outcome(error="not run: it was not among the items when the map began")
         label = text.label if text.assigned else text.guess
         result = None if label is None else self._labels[label]
         return "model" if text.assigned else "proxy", Outcome(result, error=text.error)

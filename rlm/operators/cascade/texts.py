@@ -86,9 +86,8 @@ class Texts:
     def __getitem__(self, id: int) -> Text:
         return Text._make(self._db.execute(f"SELECT {_COLUMNS} FROM texts WHERE id = ?", (id,)).fetchone())
 
-    def find(self, key: bytes) -> Text | None:
-        found = self._db.execute(f"SELECT {_COLUMNS} FROM texts WHERE key = ?", (key,)).fetchone()
-        return found and Text._make(found)
+    def find(self, key: bytes) -> Text:
+        return Text._make(self._db.execute(f"SELECT {_COLUMNS} FROM texts WHERE key = ?", (key,)).fetchone())
 
     def openings(self, ids: Iterable[int]) -> list[str]:
         """What the encoder reads of each."""

@@ -33,18 +33,21 @@ from rlm.store import batches
 class MapPlan(Plan):
     # Past the time limit it only writes its records.
     keeps_own_deadline = True
+    _source: Source | None = None
+    """The items that the estimate was made from. A resumed run opens them again."""
 
     def tiers(self, spec: RunSpec) -> tuple[Tier, ...]:
         return ("subcall", "bulk")
 
     async def prepare(self, proposal: Proposal) -> Estimate:
-        return await asyncio.to_thread(survey, proposal)
+        self._source, estimate = await asyncio.to_thread(survey, proposal)
+        return estimate
 
     async def run(self, run: RunContext) -> PlanResult:
         job = run.spec.map
         assert job is not None
         first = map_task(run.prompts, run.question, job, job.known_labels, run.schema)
-        with await asyncio.to_thread(Source, run.corpus, run.spec, first, run.models["bulk"]) as source:
+        with self._source or await asyncio.to_thread(Source, run.corpus, run.spec, first, run.models["bulk"]) as source:
             labels = job.known_labels
             if job.agreement:
                 await prepare_cascade(run, job)

@@ -69,7 +69,7 @@ class _Heading(Table):
 
 def open_rows(corpus: Corpus, job: MapSpec, stack: ExitStack) -> Rows:
     """Checks the job's columns and condition against every table first. The rows last until the stack closes."""
-    selector = Selector(corpus, job.where, stack) if job.where or job.by == "event" else None
+    selector = Selector(corpus, job, stack) if job.where or job.by == "event" else None
     if selector and job.by == "event":
         rows = _entries(corpus, job, selector)
     else:

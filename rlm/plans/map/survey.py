@@ -9,6 +9,7 @@ from rlm.ingest.tables.columns import folded
 from rlm.ingest.tables.workbook import is_workbook, read_sheets
 from rlm.operators.estimate import estimate
 from rlm.operators.output import check_output
+from rlm.operators.task import Task
 from rlm.plans.base import Proposal
 from rlm.plans.map.cascading import dry_run_notice
 from rlm.plans.map.source import Source
@@ -23,8 +24,11 @@ from rlm.world.corpus import Corpus
 _MOST_HELD = 100_000
 
 
-def survey(proposal: Proposal) -> Estimate:
-    """Reads every item once, so that a bad column or a broken row shows now. Fills in the job's `by` and `total`."""
+def survey(proposal: Proposal) -> tuple[Source, Estimate]:
+    """Opens the items and reads each once, so that a bad column or a broken row shows now.
+
+    Fills in the job's `by`, `total` and `selected`. The items stay open for the run.
+    """
     spec, corpus, job = proposal.spec, proposal.corpus, proposal.spec.map
     assert job is not None
     if job.out:
@@ -32,11 +36,13 @@ def survey(proposal: Proposal) -> Estimate:
         check_output(job.out, [*(document.source for document in corpus.documents), *wanted])
     if job.by == "auto":
         job.by = _usual_item(corpus, spec, job)
-    found = _estimate(proposal, job)
+    task = map_task(proposal.prompts, proposal.question, job, job.known_labels, spec.answer_schema)
+    source = proposal.stack.enter_context(Source(corpus, spec, task, proposal.models["bulk"]))
+    found = _estimate(proposal, job, task, source)
     if proposal.dry_run:
         if job.agreement:
             spec.warnings.append(dry_run_notice(job))
-        return found
+        return source, found
     if not spec.fresh and (other := _already_submitted(corpus, proposal.question, job)):
         raise UsageError(
             f"Run {other} has already submitted this map in a batch. Collect it with: rlm resume {other}\n"
@@ -44,24 +50,20 @@ def survey(proposal: Proposal) -> Estimate:
         )
     if not job.out and found.items > _MOST_HELD:
         spec.warnings.append(f"All {found.items:,} records will be held in memory. Add --out FILE to stream them.")
-    return found
+    return source, found
 
 
-def _estimate(proposal: Proposal, job: MapSpec) -> Estimate:
+def _estimate(proposal: Proposal, job: MapSpec, task: Task, source: Source) -> Estimate:
     corpus, model, total = proposal.corpus, proposal.models["bulk"], None
     model = model.batched if job.batch else model
-    task = map_task(proposal.prompts, proposal.question, job, job.known_labels, proposal.spec.answer_schema)
-    with Source(corpus, proposal.spec, task, model) as source:
-        if source.rows:
-            proposal.spec.warnings += [each for each in source.rows.warnings if each not in proposal.spec.warnings]
-        _check_name(job.name, [*(source.columns or ()), *job.own_fields, *source.extra])
-        if job.sample:
-            total = 0
-            for total, _ in enumerate(source.all(), 1):
-                corpus.progress("Counting items", total, None)
-        found = estimate(
-            corpus.store, task, model, source.chosen(total), job.pack, proposal.spec.fresh, corpus.progress
-        )
+    if source.rows:
+        proposal.spec.warnings += [each for each in source.rows.warnings if each not in proposal.spec.warnings]
+    _check_name(job.name, [*(source.columns or ()), *job.own_fields, *source.extra])
+    if job.sample:
+        total = 0
+        for total, _ in enumerate(source.all(), 1):
+            corpus.progress("Counting items", total, None)
+    found = estimate(corpus.store, task, model, source.chosen(total), job.pack, proposal.spec.fresh, corpus.progress)
     job.total = total or found.items
     if not found.items and job.where:
         noun = "entry" if job.by == "event" else "row"

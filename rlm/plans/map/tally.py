@@ -58,8 +58,6 @@ class Tally:
 
     def finish(self) -> None:
         """Gives each source that could not be read a record of its own."""
-        # A condition on the time of day may choose fewer rows now than it did when they were counted.
-        self._run.counter.expect(min(0, self._seen - self._job.chosen))
         for skip in self._unread:
             error = None if (skip.kind, skip.reason) == ("binary", TEXTLESS) else f"unreadable: {skip.reason}"
             self._put(Record(skip.source, None, None, None, None, None, error, dict.fromkeys(self._job.own_fields)))

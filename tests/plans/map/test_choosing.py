@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import rlm
+from rlm.plans.map import source as map_source
 from tests.plans.map.analyst import sent, write_book, write_tickets
 
 LABELS = ["billing", "auth", "other"]
@@ -151,3 +152,24 @@ def test_where_is_not_misled_by_a_tables_own_row_and_line_columns(tmp_path):
     for source in ("queried.csv", pd.read_csv(tmp_path / "queried.csv")):
         result = rlm.map("Which team?", source, labels=LABELS, where="_row = 1")
         assert [each["result"] for each in result.answer] == ["billing"]
+
+
+@pytest.mark.parametrize("source", ["many.csv", "app.log", pd.DataFrame({"body": [f"login {n}" for n in range(90)]})])
+def test_a_resumed_map_has_the_rows_that_its_condition_chose_at_first(provider, tmp_path, source):
+    write_tickets(tmp_path / "many.csv", 90)
+    (tmp_path / "app.log").write_text("".join(f"2026-03-01 09:00:00,001 ERROR web: login {n}\n" for n in range(90)))
+    stopped = rlm.map("Which team?", source, labels=LABELS, where="random() < 0.5", pack=10, max_calls=1)
+    result = rlm.resume(stopped.run_id, max_calls=99)
+    assert (stopped.status, result.status) == ("partial", "complete")
+    assert [each["item"] for each in result.answer] == [each["item"] for each in stopped.answer]
+    assert len(set(sent(provider))) == len(result.answer) == result.coverage.items < 90
+
+
+def test_rows_are_chosen_and_grouped_once_and_leave_no_scratch_files(monkeypatch, home):
+    opened, open_rows = [], map_source.open_rows
+    monkeypatch.setattr(map_source, "open_rows", lambda *given: opened.append(given) or open_rows(*given))
+    options = {"group_by": "region", "where": "amount < 7"}
+    assert [each["result"] for each in rlm.map("How many?", "tickets.csv", **options).answer] == ["4", "3"]
+    assert len(opened) == 1
+    assert rlm.map("How many?", "tickets.csv", **options, dry_run=True).estimate.items == 2
+    assert not list((home / "world" / "incoming").iterdir())
