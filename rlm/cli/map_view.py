@@ -1,5 +1,6 @@
 """Shows a map's result: its records or its estimate, and its summary."""
 
+import math
 from collections.abc import Iterator
 from textwrap import indent
 from typing import Any
@@ -78,7 +79,8 @@ def _agreement(cascade: Cascade | None, label: str) -> str:
     if not (cascade and cascade.proxy_items):
         return ""
     own = cascade.labels[label]
-    said = "" if own.agreement is None else f"agreement about {own.agreement:>4.0%}, at least {own.low or 0:>4.0%}"
+    low = math.floor(round(100 * (own.low or 0), 6)) / 100
+    said = "" if own.agreement is None else f"agreement about {own.agreement:>4.0%}, at least {low:>4.0%}"
     return f"{said:<37}"
 
 

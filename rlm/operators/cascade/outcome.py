@@ -18,14 +18,14 @@ def sum_up(texts: Texts, division: Division, labels: Sequence[str], agreement: f
             by_proxy[text.guess] += text.rows
         elif text.label is not None:
             by_model[text.label] += text.rows
-    proxy_rows = by_proxy.total()
+    model_rows, proxy_rows = by_model.total(), by_proxy.total()
     return Cascade(
         agreement=agreement,
         confidence=CONFIDENCE,
-        bound=1 - min(division.most_wrong, proxy_rows) / max(1, texts.rows - texts.failed_rows),
-        model_items=texts.rows - proxy_rows,
+        bound=1 - min(division.most_wrong, proxy_rows) / max(1, model_rows + proxy_rows),
+        model_items=model_rows,
         proxy_items=proxy_rows,
-        model_share=1 - proxy_rows / texts.rows if proxy_rows else 1.0,
+        model_share=model_rows / (model_rows + proxy_rows) if proxy_rows else 1.0,
         saved_usd=saved,
         labels={
             label: _of_label(number, by_model[number], by_proxy[number], proxy_rows, division)

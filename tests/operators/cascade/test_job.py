@@ -253,3 +253,8 @@ def test_llm_map_tells_the_root_and_the_user_who_labelled_and_replays_the_same_o
     assert 0.9 * 700 <= sum(a == b for a, b in zip(result.answer, said.values(), strict=True)) < 700
     assert [warning for warning in result.warnings if warning.startswith("In llm_map, the model labelled")]
     assert max(asked(seen for seen in model.requests if seen.model == "bulk").values()) == 1
+
+
+def test_rows_that_a_limit_left_unlabelled_are_not_said_to_be_the_models_work(model):
+    result = job(NOTES[:300], max_calls=1)
+    assert (result.cascade.model_items, result.labelled, len(result.answer)) == (100, 100, 300)
