@@ -1,6 +1,7 @@
 """Streams bytes in any encoding as stored text: UTF-8, no byte order mark, LF line ends."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterator
 
 from rlm.ingest import encodings
@@ -10,6 +11,9 @@ _BLOCK_BYTES = 2**20
 _EVIDENCE_BLOCKS = 4
 _PLAIN_ASCII = bytes([9, 10, *range(32, 127)])
 _HOLE = bytes(64)
+# A line that another program appended in its own encoding, as Windows PowerShell's >> does.
+_NARROW_LINE = re.compile(rb"\n(?:[!-~]++ ++){3}[ -~]*+\r?\n")
+_WIDE_LINE = re.compile(rb"\n\0?(?:[ -~]\0){20}")
 _REPLACEMENT = "\ufffd"
 # Stands for an undecodable byte until it has been counted. No codec yields a lone surrogate.
 _STRAY = "\udfff"
@@ -26,12 +30,12 @@ class Decoder:
         self._read = read
         self._encoding = encoding
         self._replaced = 0
-        self._doubtful = False
+        self._doubtful = self._mixed = False
 
     @property
     def details(self) -> dict[str, object]:
         """How the text was decoded. Empty for clean UTF-8."""
-        if self._encoding is None:
+        if self._encoding is None and not self._mixed:
             return {}
         found = {"encoding": self._encoding, "replaced": self._replaced, "warnings": self.warnings}
         return {name: value for name, value in found.items() if value not in (None, "utf-8", 0, [])}
@@ -39,7 +43,8 @@ class Decoder:
     @property
     def warnings(self) -> list[str]:
         doubt = f"read as {self._encoding} on little evidence; if letters look wrong, give --encoding"
-        return [doubt] if self._doubtful else []
+        mixed = "only some of its lines are in UTF-16, so part of it is garbled, and search and SQL miss that part"
+        return [warning for warning, holds in ((doubt, self._doubtful), (mixed, self._mixed)) if holds]
 
     def __iter__(self) -> Iterator[bytes]:
         head = self._head
@@ -53,6 +58,8 @@ class Decoder:
         lone_returns: bool | None = None
         for block in self._utf8():
             block = held + block
+            if b"\0" in block and _WIDE_LINE.search(block):
+                self._mixed = True
             if lone_returns is None and block:
                 block = block.removeprefix(codecs.BOM_UTF8)
                 # Elsewhere a lone CR is a progress bar's, and must not shift the line numbers.
@@ -108,6 +115,8 @@ class Decoder:
             self._encoding, self._doubtful = ("utf-8", False) if proven else encodings.guess(block, whole=first)
         decoder = codecs.getincrementaldecoder(self._encoding)("rlm-stray")
         while block:
+            if encodings.is_wide(self._encoding) and _NARROW_LINE.search(block):
+                self._mixed = True
             yield self._counted(decoder.decode(block))
             block = self._next()
         yield self._counted(decoder.decode(b"", final=True))

@@ -54,6 +54,16 @@ def named_like_log(path: str) -> bool:
     return bool(_rotated(base) or _LIVE.fullmatch(base))
 
 
+def rotated_from(path: str) -> str | None:
+    """The name that a rotated log had while it was live, without its folder."""
+    rotated = _rotated(_base(path))
+    return rotated.live if rotated else None
+
+
+def live_name(path: str) -> str:
+    return rotated_from(path) or _base(path)
+
+
 def _base(path: str) -> str:
     return path[max(path.rfind("/"), path.rfind("\\")) + 1 :]
 

@@ -26,6 +26,7 @@ _COMPRESSED = re.compile(
 _UNREAD_PACKING = {b"7z\xbc\xaf\x27\x1c": "7-Zip", b"Rar!\x1a\x07": "RAR"}
 _PACKED_STARTS = (*_ZIP, b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"(\xb5/\xfd", b"P*M\x18", *_UNREAD_PACKING)
 _PACKED_NAME = re.compile(r"\.(gz|bz2|xz|zst|tgz|zip|tar)$", re.IGNORECASE)
+_SQLITE_WAL = (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY")
 
 
@@ -91,6 +92,8 @@ class Reader:
             return Formatted(stream.source, found, path, not stream.path, stream.encoding)
         if not stream.named and head.startswith(b"-----BEGIN ") and _PRIVATE_KEY.match(head):
             raise Skip("secret", "a private key; name the file itself to load it")
+        if not stream.path and head.startswith(_SQLITE_WAL):
+            raise Skip("unreadable", "a SQLite database's latest changes, which its rows lack. Unpack both files first")
         if b"\0" in head[:4096] and (packed := _PACKED_NAME.search(stream.name)):
             raise Skip("unreadable", f"named {packed[0]}, but damaged or of another format")
         decoder = Decoder(stream.read, stream.encoding, head)

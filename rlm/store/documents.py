@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from rlm.errors import NotFoundError, UsageError
-from rlm.store import blobs, deleting
+from rlm.store import blobs, deleting, files
 from rlm.store.database import Store, new_id, valid_text
 
 _SELECT = (
@@ -41,16 +41,21 @@ class Document(NamedTuple):
         return details
 
     @property
+    def is_sqlite(self) -> bool:
+        return '"format": "sqlite"' in self.details_json
+
+    @property
     def stale(self) -> bool:
         """Whether its file has changed or gone since it was stored."""
         if self.stamp is None:
             return False
-        now = stamp_now(self.source) or stamp_now(self.source.partition("!/")[0]) or ""
-        return self.stamp.split(":")[:2] != now.split(":")
+        now = [stamp_now(self.source) or stamp_now(self.source.partition("!/")[0])]
+        now += map(stamp_now, files.sqlite_journals(self.source) if self.is_sqlite else ())
+        return [":".join(line.split(":")[:2]) for line in self.stamp.split("\n")] != now
 
 
 def stamp_now(path: str) -> str | None:
-    """A file's size and time, with which every stamp begins."""
+    """A file's size and time, with which every stamp begins. A database's stamp has a further line for each journal."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 # Enough for a reader or a virus scanner to let go.
 _PAUSES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.3, 0.5)
@@ -144,3 +145,12 @@ def append(descriptor: int, data: bytes) -> None:
             msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
     else:
         os.write(descriptor, data)
+
+
+def sqlite_journals(path: str) -> dict[str, os.stat_result]:
+    """The journals that hold part of a SQLite database's state, by path. They lie beside the file, not a link to it."""
+    found = {}
+    for journal in (os.path.realpath(path) + end for end in ("-wal", "-journal")):
+        with suppress(OSError):
+            found[journal] = os.stat(journal)
+    return {journal: status for journal, status in found.items() if status.st_size}

@@ -169,3 +169,29 @@ def test_a_log_that_an_earlier_release_stored_is_continued(tmp_path):
         assert_reads(world.store, session.document("d1"), text)
         assert_reads(world.store, later, log(0, 9000))
         assert stored_bytes(world.store) == later.size
+
+
+@pytest.mark.parametrize("lines", [50, 5000])
+def test_a_log_that_rotation_renamed_is_counted_once(session, tmp_path, lines):
+    (folder := tmp_path / "logs").mkdir()
+    (folder / "app.log-20260227").write_text(log(0, 10))
+    (folder / "app.log-20260228").write_text(log(10, 20))
+    (folder / "app.log").write_bytes(log(20, lines).encode() + b"2026-03-01 INFO " + "要".encode()[:1])
+    session.load(folder)
+    for path in folder.iterdir():
+        path.unlink()
+    (folder / "app.log-20260228.gz").write_bytes(gzip.compress(log(10, 20).encode()))
+    (folder / "app.log-20260301").write_text(log(20, lines + 5))
+    session.load(folder)
+    held = [Path(document.source).name for document in session.corpus().documents]
+    assert held == ["app.log-20260227", "app.log-20260228.gz", "app.log-20260301"]
+    assert session.search(" served", method="literal").total_matches == lines + 5
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "warned"), [("utf-16", "utf-8", True), ("utf-8", "utf-16-le", True), ("utf-16", "utf-16", False)]
+)
+def test_a_log_that_grew_in_another_encoding_is_warned_of(session, tmp_path, first, then, warned):
+    lines = "2026-03-01 09:00:00 ERROR the job failed\r\n" * 300
+    (tmp_path / "app.log").write_bytes(lines.encode(first) + lines.encode(then))
+    assert any("garbled" in warning for warning in session.load(tmp_path / "app.log").warnings) == warned

@@ -4,37 +4,72 @@ import os
 import shutil
 import sqlite3
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from rlm.ingest.formats.databases import TEXT, cell, write_table
 from rlm.ingest.formats.output import Output
 from rlm.ingest.skips import Skip
+from rlm.store.files import sqlite_journals
 
 _ROWS_AT_ONCE = 1000
 _MOST_BLOB_BYTES = 64
-_JOURNALS = ("-wal", "-journal")
+_HEADER_BYTES, _WAL_HEADER_BYTES = 100, 32
+_QUIET_SECONDS = 600
+_MOST_COPIES = 10
 _TABLES = "SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
 
 
 def read(path: str, output: Output, encoding: str | None) -> None:
-    with tempfile.TemporaryDirectory(dir=output.folder) as folder:
-        address = Path(path).absolute().as_uri() + "?immutable=1"
-        if journals := [end for end in _JOURNALS if os.path.isfile(path + end) and os.path.getsize(path + end)]:
-            # The latest changes are in the journal, and reading them takes write access.
-            for end in ("", *journals):
-                shutil.copyfile(path + end, os.path.join(folder, "copy" + end))
-            address = Path(folder, "copy").absolute().as_uri()
+    """Takes no lock, as that would write beside the file, so it checks that no writer has torn what it read."""
+    if not sqlite_journals(path) and abs(time.time() - os.path.getmtime(path)) > _QUIET_SECONDS:
+        before = _version(path)
         try:
-            with closing(sqlite3.connect(address, uri=True)) as connection:
-                connection.text_factory = lambda data: data.decode(errors="replace")
-                connection.execute("PRAGMA trusted_schema = OFF")
-                _read_tables(connection, output)
-        except sqlite3.DatabaseError as error:
-            raise Skip(
-                "unreadable", f"a damaged or encrypted SQLite database ({ascii(str(error))[1:-1][:80]})"
-            ) from error
+            return _read_database(Path(path).absolute().as_uri() + "?immutable=1", output)
+        finally:
+            if _version(path) != before:
+                raise Skip("unreadable", "it was written to while it was being read; load it again")
+    # The latest changes may be in a journal, and reading them takes write access.
+    for _ in range(_MOST_COPIES):
+        with tempfile.TemporaryDirectory(dir=output.folder) as folder:
+            if _copy_whole(path, copy := Path(folder, "copy").absolute()):
+                return _read_database(copy.as_uri(), output)
+    raise Skip("unreadable", "it is written to too often to be copied whole; load a copy from sqlite3's .backup")
+
+
+def _copy_whole(path: str, copy: Path) -> bool:
+    """Copies a database with its journals. False if the copy may be of no one moment."""
+    before = _version(path)
+    shutil.copyfile(path, copy)
+    for journal in sqlite_journals(path):
+        # A journal goes when its changes are in the file.
+        with suppress(FileNotFoundError):
+            shutil.copyfile(journal, f"{copy}-{journal.rpartition('-')[2]}")
+    return _version(path) == before
+
+
+def _version(path: str) -> tuple[bytes, int]:
+    """What stays the same while a copy is safe.
+
+    Until a write-ahead log starts again under a new header, it holds every page that is written to the file.
+    """
+    with suppress(FileNotFoundError), open(os.path.realpath(path) + "-wal", "rb") as log:
+        if header := log.read(_WAL_HEADER_BYTES):
+            return header, 0
+    with open(path, "rb") as file:
+        return file.read(_HEADER_BYTES), os.fstat(file.fileno()).st_mtime_ns
+
+
+def _read_database(address: str, output: Output) -> None:
+    try:
+        with closing(sqlite3.connect(address, uri=True)) as connection:
+            connection.text_factory = lambda data: data.decode(errors="replace")
+            connection.execute("PRAGMA trusted_schema = OFF")
+            _read_tables(connection, output)
+    except sqlite3.DatabaseError as error:
+        raise Skip("unreadable", f"a damaged or encrypted SQLite database ({ascii(str(error))[1:-1][:80]})") from error
 
 
 def _read_tables(connection: sqlite3.Connection, output: Output) -> None:

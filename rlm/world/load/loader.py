@@ -24,7 +24,9 @@ from rlm.search.index import Progress
 from rlm.store import archives, blobs, documents, jobs, network
 from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import Document, Draft
+from rlm.store.files import sqlite_journals
 from rlm.world.load.recognising import uses_ocr
+from rlm.world.load.rotation import renamed
 from rlm.world.load.sources import STDIN, Loaded, Text, first_of, gaps_of, picture_gaps, table_doubts
 from rlm.world.results import Skipped
 
@@ -133,6 +135,9 @@ class Loader:
             if source not in self._pipes:
                 self._settle_archive(source, members)
         loaded = [document for document in self._loaded.values() if document]
+        if "_known" in vars(self):
+            others = (document for source, document in self._known.items() if source not in self._loaded)
+            documents.retire(self._store, self._session_id, [each.seq for each in renamed(self._store, loaded, others)])
         skipped = [
             skip.model_copy(update={"kind": "unreadable"}) if skip.kind == "binary" and source in self._named else skip
             for source, skip in self._skipped.items()
@@ -186,8 +191,9 @@ class Loader:
             try:
                 if isinstance(status, Skip):
                     raise status
-                stamp = self._stamp(status)
-                if (document := known.get(source)) and stamp and document.stamp == stamp:
+                stamp, document = self._stamp(status), known.get(source)
+                now = self._with_journals(stamp, path) if document and document.is_sqlite else stamp
+                if document and now and document.stamp == now:
                     loaded[source] = document
                 elif source not in loaded and source not in self._opened and not self._recall_archive(source, stamp):
                     self._file(source, path, status, stamp, named)
@@ -246,6 +252,8 @@ class Loader:
             raise part.skip
         if isinstance(part, Formatted):
             self._loaded.setdefault(part.source, None)
+            if part.format == "sqlite" and not part.temporary:
+                stamp = self._with_journals(stamp, part.path)
             self._extractions.submit(part, stamp, self._hint)
             return self._collect(all=False)
         staged = blobs.stage(self._store, self._metered(part.blocks))
@@ -329,6 +337,10 @@ class Loader:
             return f"{status.st_size}:{modified}:{new_id('unsettled')}"
         how = f"{self._encoding or ''}:{self.tokens or ''}:{self._readers}{self.table.details or ''}"
         return f"{status.st_size}:{modified}:{changed}:{status.st_ino}:{how}"
+
+    def _with_journals(self, stamp: str | None, database: str) -> str | None:
+        """A SQLite database can change while its own file does not."""
+        return stamp and "\n".join([stamp, *filter(None, map(self._stamp, sqlite_journals(database).values()))])
 
     def _metered(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         size = 0
