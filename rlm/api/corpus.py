@@ -19,6 +19,7 @@ from rlm.store.database import new_id
 from rlm.store.documents import Document
 from rlm.world.corpus import Corpus
 from rlm.world.load.frames import json_lines
+from rlm.world.load.rotation import renamed
 from rlm.world.load.sources import Loaded, Text, fingerprint, first_of
 from rlm.world.scope import Scope
 from rlm.world.workspace import Workspace
@@ -76,7 +77,8 @@ def _documents(session: Scope, loaded: Loaded, before: runs.RunRow | None, *, wh
     store = session.store
     if before:
         earlier = documents.by_seq(store, runs.document_seqs(store, before.id))
-        return list({doc.lineage or doc.id: doc for doc in (*earlier, *loaded.documents)}.values())
+        moved = set(renamed(store, loaded.documents, earlier))
+        return list({doc.lineage or doc.id: doc for doc in (*earlier, *loaded.documents) if doc not in moved}.values())
     if whole_session:
         return session.corpus().documents
     # A session that stands for a set of paths mirrors them: what is no longer there is retired.

@@ -14,6 +14,7 @@ from rlm.store.growth import shared_starts
 from rlm.store.migrations import MIGRATIONS
 from rlm.store.text import StoredText
 from rlm.world.workspace import Workspace
+from tests.scripts import root
 
 
 def log(first, last):
@@ -186,6 +187,16 @@ def test_a_log_that_rotation_renamed_is_counted_once(session, tmp_path, lines):
     held = [Path(document.source).name for document in session.corpus().documents]
     assert held == ["app.log-20260227", "app.log-20260228.gz", "app.log-20260301"]
     assert session.search(" served", method="literal").total_matches == lines + 5
+
+
+def test_a_follow_up_reads_a_renamed_log_once(provider, tmp_path):
+    provider.script = root("FINAL(len(docs))")
+    (tmp_path / "app.log-20260301").write_text(log(0, 10))
+    first = rlm.run("How many?", tmp_path, sandbox="monty")
+    (tmp_path / "app.log-20260301").rename(tmp_path / "app.log-20260301.gz").write_bytes(
+        gzip.compress(log(0, 10).encode())
+    )
+    assert rlm.run("And now?", tmp_path, continue_from=first.run_id, sandbox="monty").answer == first.answer == 1
 
 
 @pytest.mark.parametrize(

@@ -17,11 +17,12 @@ _TORN = ("\ufffd", "\r")
 
 def renamed(store: Store, loaded: Iterable[Document], earlier: Iterable[Document]) -> Iterator[Document]:
     """The earlier logs whose file has gone, and whose whole text a rotated file of the same log begins with."""
+    files = list(filter(_is_a_file, earlier))
     rotated = defaultdict[str, list[StoredText]](list)
-    for document in filter(_is_a_file, loaded):
+    for document in filter(_is_a_file, loaded) if files else ():
         if name := rotated_from(document.source):
             rotated[name].append(StoredText(store, document))
-    for document in filter(_is_a_file, earlier) if rotated else ():
+    for document in files if rotated else ():
         heirs = rotated.get(live_name(document.source))
         if heirs and not os.path.lexists(document.source):
             text = StoredText(store, document)
