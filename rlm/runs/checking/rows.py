@@ -79,7 +79,8 @@ class Rows:
             for line in self._shown[start:end].split("\n"):
                 yield _Piece(line, _terms(line) if len(_WORD.findall(line)) > _FEW_WORDS else set(), None)
 
-        pieces, start = [], 0
+        pieces: list[_Piece] = []
+        start = 0
         for at, table in enumerate(self._tables):
             pieces += lines(start, table.start)
             for place, (text, _) in enumerate(table.rows):
