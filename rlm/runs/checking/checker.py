@@ -27,6 +27,7 @@ _LONG_ANSWER_CHARS = 100_000
 _MOST_HIT_CHARS = 2**21
 _MOST_HITS = 2000
 _TERM_WORDS = 4
+_NEAR_LINES = 1
 _QUOTE_KEYS = ("quote", "quotes", "quotation", "excerpt")
 _DENIAL = re.compile(
     r"\b(?:no|not|none|never|neither|nor|nothing|zero|0|without|absent|search\w*|look\w*)\b|n['’]t", re.I
@@ -187,10 +188,11 @@ class Checker:
         places = [place for quote in quotes for place in self._finder.forgiving(quote, fitting, _MOST_HITS)]
         if any(self._lies_at(place, first, last) for place in places):
             return None
-        if not places and any(self._was_seen(document, first, others) for document in fitting):
+        near = [other for other in others if text.count("\n", *sorted((other.start, claim.start))) <= _NEAR_LINES]
+        if not places and any(self._was_seen(document, first, near) for document in fitting):
             return None
         # The corpus may itself speak of a place, as a stack trace does, or of a host and its port.
-        if not (written or documents) or self._in_corpus(rf"{re.escape(claim.text)}(?:$|[^0-9])"):
+        if not (written or documents) or self._in_corpus(_spoken_of(match)):
             return None
         if places:
             line = self._corpus.text(places[0].document).line_at(places[0].start)
@@ -291,6 +293,12 @@ def _worth_checking(text: str, typed: _Typed) -> str:
     parts = {part.strip() for each in typed.texts for part in re.split(f"[\n{GAP}]", each)}
     telling = [part for part in parts if re.search(r"\d|\w \w", part)]
     return "\n".join(dict.fromkeys(line for line in text.split("\n") if any(part in line for part in telling)))
+
+
+def _spoken_of(place: re.Match[str]) -> str:
+    """A pattern for the place as compilers and stack traces write it."""
+    line = re.escape(place[0].removeprefix(place["path"])[1:])
+    return rf'{re.escape(place["path"])}(?:[:(]|", line ){line}(?:$|[^0-9])'
 
 
 def _goes_with(quote: Claim, place: Claim, text: str) -> bool:

@@ -13,7 +13,7 @@ Form = Literal["quote", "place", "marker", "date", "time", "name", "number"]
 MARKER = re.compile(r"\[(\?|[1-9]\d{0,4}(?: ?[-–,] ?[1-9]\d{0,4})*)\]")
 PLACE = re.compile(r"(?<![\w./\\~!@+-])(?P<path>[\w./\\~!@+-]*[^\W_]):L?(?P<first>\d+)(?:[-–]L?(?P<last>\d+))?(?!\w)")
 
-_CODE = re.compile(r"^ *(```+|~~~+).*?(?:^ *\1|\Z)|(`+)[^`\n]+\2", re.DOTALL | re.MULTILINE)
+_CODE = re.compile(r"^ *(```++|~~~++).*?(?:^ *\1|\Z)|(?<!`)(`++)[^`\n]++\2", re.DOTALL | re.MULTILINE)
 _QUOTED = re.compile(
     r"""(?<![A-Za-z0-9=\\])"(?=\S)((?:[^"\n]|\n(?!\n))+)(?<=\S)"(?![A-Za-z0-9])
       | [“„]([^“”„]+)[”“] | «([^«»]+)» | 「([^「」]+)」

@@ -3,8 +3,8 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cache, cached_property, partial
 
 from rlm.runs.checking.claims import Claim
 from rlm.runs.checking.evidence import Evidence
@@ -20,9 +20,6 @@ _NEAR_CHARS = 24
 _LEAD_CHARS = 4000
 # In SQL these are places and sizes, not conditions.
 _SQL_NUMBERS = re.compile(r"(?i)\b(?:group|order) by [\d, ]+(?:desc[\d, ]*)?|(?<=[,(]) ?\d\)")
-# One of these is likely to be somewhere in any long output.
-_SMALL = re.compile(r"\d\d?(?:\.0+)?%?")
-_OF_SEVERAL = re.compile(r"(?i)\b(?:each|per|every|apiece|both)\b")
 _CHANGE = re.compile(
     r"(?i)\b(?:up|down|more|less|fewer|than|ris\w+|rose|fell|fall\w*|drop\w*|gr[eo]w\w*|(?:in|de)creas\w+|chang\w+"
     r"|higher|lower|other|from|vs|rest|not|remain\w+)\b|[+−→Δ]"
@@ -36,9 +33,9 @@ class Figures:
         conditions = _SQL_NUMBERS.sub(" ", "\n".join(evidence.conditions))
         self._seen = "\n\n".join([*evidence.seen, *cited])
         self._others = "\n".join([evidence.question, *files, conditions])
-        self._worked_out_shares = evidence.worked_out_shares
         self._sizes = sizes
-        self._roles = Roles(f"{self._seen}\n{self._others}", self._worked_out_shares)
+        self._roles_in = cache(partial(Roles, worked_out_shares=evidence.worked_out_shares))
+        self._roles = self._roles_in(f"{self._seen}\n{self._others}")
 
     @property
     def all(self) -> Numbers:
@@ -61,20 +58,10 @@ class Figures:
         if not self._roles.support(figure, around):
             return _ELSEWHERE if self.all.support(figure, exactly=True) else UNSEEN
         labels = self._rows.labels(before, after)
-        strictly = bool(_SMALL.fullmatch(figure)) and not _OF_SEVERAL.search(around.after)
-        if not (labels or strictly):
+        if not labels or self._roles_in(self._rows.of(labels)).support(figure, around):
             return ""
-        places = self._places(figure, around.context, labels, strictly)
-        if any(Roles(place, self._worked_out_shares).support(figure, around) for place in places):
-            return ""
-        return f"you saw it, but not as a number of {labels[0]!r}" if labels else _ELSEWHERE
-
-    def _places(self, figure: str, context: str, labels: list[str], strictly: bool) -> Iterator[str]:
-        """Where the figure must have been seen, the quickest to look into first."""
-        yield f"{self._rows.of(labels)}\n{self._others}"
-        pieces = self._rows.about(context.replace(figure, " ", 1), labels, strictly=strictly)
-        yield "\n".join(piece for piece in pieces if figure.rstrip("%") in piece)
-        yield "\n".join(pieces)
+        rest = self._roles_in(f"{self._rows.apart_from(labels)}\n{self._others}")
+        return "" if rest.support(figure, around) else f"you saw it only in other rows than those of {labels[0]!r}"
 
     def _is_a_share(self, claim: Claim, text: str, counts: list[Claim]) -> bool:
         before, after = claim.beside(text)

@@ -33,8 +33,8 @@ _UNITS = {
     re.compile(rf" ?(?:{unit})\b"): sizes
     for unit, sizes in {
         "[kK]i?B": (1e3, 2**10),
-        "Mi?B": (1e6, 2**20),
-        "Gi?B": (1e9, 2**30),
+        "Mi?B": (1e3, 2**10, 1e6, 2**20),
+        "Gi?B": (1e3, 2**10, 1e9, 2**30),
         "ms": (1e-3,),
         "s|secs?|seconds?": (1e3,),
         "min|minutes?": (60,),

@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 _NUMBER = r"-?\d[\d,.]*+%?"
@@ -15,9 +14,6 @@ _PLAIN_ROW = re.compile(rf" *(?:{_NUMBER}\s+)*+(\S.*?)(?::?\s+{_NUMBER})*\s*")
 _MARKUP = " \t`*_\"'“”"
 _LEAST_CHARS, _MOST_CHARS = 2, 200
 _NAMES_SOMETHING = re.compile(r"[^\W\d_]{3}|[^\W\d_]\d|\d\.\d+\.\d")
-_WORD = re.compile(r"[^\W\d_]{3,}")
-_EMPTY_WORDS = {"the", "and", "for", "are", "was", "were", "with", "that", "this", "from", "has", "have", "its"}
-_FEW_WORDS, _FEW_ROWS = 6, 3
 _JOINT = re.compile(r"[`*_\"'”]* ?(?:[:=(–—-] ?)?[*$€£]*\Z")
 
 
@@ -27,13 +23,6 @@ class _Table(NamedTuple):
     header: str
     rows: list[tuple[str, list[str]]]
     """The text and the labels of each."""
-
-
-class _Piece(NamedTuple):
-    text: str
-    terms: set[str]
-    """Empty if it says too little to tell what its numbers are of."""
-    table: int | None
 
 
 class Rows:
@@ -60,41 +49,11 @@ class Rows:
         """Their rows, each under its header."""
         return "\n".join(text for label in labels for _, text in self._rows[label])
 
-    def about(self, context: str, labels: list[str], *, strictly: bool) -> list[str]:
-        """The lines and rows that may hold a figure in this context, outside the tables that have its labels.
-
-        `strictly` leaves out those that speak of something else, having no word or other number of the context's.
-        """
-        theirs = {at for label in labels for at, _ in self._rows[label]}
-        wanted = _terms(context)
-        return [
-            piece.text
-            for piece in self._pieces
-            if piece.table not in theirs and not (strictly and piece.terms and piece.terms.isdisjoint(wanted))
-        ]
-
-    @cached_property
-    def _pieces(self) -> list[_Piece]:
-        def lines(start: int, end: int | None) -> Iterator[_Piece]:
-            for line in self._shown[start:end].split("\n"):
-                yield _Piece(line, _terms(line) if len(_WORD.findall(line)) > _FEW_WORDS else set(), None)
-
-        pieces: list[_Piece] = []
-        start = 0
-        for at, table in enumerate(self._tables):
-            pieces += lines(start, table.start)
-            for place, (text, _) in enumerate(table.rows):
-                # The ends of a table are often given with no label, as its most and its least.
-                inner = len(table.rows) > _FEW_ROWS and 0 < place < len(table.rows) - 1
-                row = f"{table.header}\n{text}\n"
-                pieces.append(_Piece(row, _terms(row) if inner and _WORD.search(row) else set(), at))
-            start = table.end
-        return [*pieces, *lines(start, None)]
-
-
-def _terms(text: str) -> set[str]:
-    """The beginnings of its words, and its numbers."""
-    return {word[:4] for word in _WORD.findall(text.lower())} - _EMPTY_WORDS | set(re.findall(r"\d[\d.]*\d", text))
+    def apart_from(self, labels: list[str]) -> str:
+        """What was shown, without the tables that have their rows."""
+        tables = [self._tables[at] for at in sorted({at for label in labels for at, _ in self._rows[label]})]
+        starts, ends = [0, *(table.end for table in tables)], [*(table.start for table in tables), None]
+        return "\n".join(self._shown[start:end] for start, end in zip(starts, ends, strict=True))
 
 
 def _tables(shown: str) -> Iterator[_Table]:
