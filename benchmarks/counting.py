@@ -57,7 +57,7 @@ async def measure(sets: list[Cases], model: str, home: Path) -> None:
                     how = result.citations[0].query or result.plan if result.citations else result.message
                     print(f"{outcomes[-1]}: {question} {' '.join(str(how).split())}", flush=True)
                     if not right:
-                        print(f"  gave {str(result.answer)[:200]}, not {expected}", flush=True)
+                        print(f"  gave {str(result.answer)[:200]}, not {expected}", *result.warnings, flush=True)
     finally:
         await server.aclose()
     tally = ", ".join(f"{outcomes.count(outcome)} {outcome}" for outcome in ("right", "wrong", "no answer"))

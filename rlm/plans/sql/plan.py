@@ -14,6 +14,7 @@ from rlm.models.local import DEFAULT_MODEL
 from rlm.models.protocol import Message, Request, Tier
 from rlm.plans.base import Plan, PlanResult, Proposal
 from rlm.plans.lookup.finding import NOT_FOUND
+from rlm.plans.sql.doubts import unmet_conditions, wrong_shape
 from rlm.plans.sql.tables import show_tables
 from rlm.runs.budget import Stopped
 from rlm.runs.excerpts import as_text
@@ -22,6 +23,8 @@ from rlm.sql.database import Result
 from rlm.sql.runner import Job
 
 T = TypeVar("T")
+Objection = dict[str, Any]
+"""What the template `sql_retry` is filled with."""
 
 _MOST_ROWS = 1000
 _MOST_TABLE_CHARS = 60_000
@@ -38,6 +41,7 @@ _REPLY = {
     "required": ["query"],
     "additionalProperties": False,
 }
+_NO_OBJECTION: Objection = dict.fromkeys(["error", "elsewhere", "shape", "unmet"])
 _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 _NO_COLUMN = re.compile(r'There is no column "(.*?)"')
 _LITERAL = re.compile(r"'(?:[^']|'')*'")
@@ -61,30 +65,34 @@ class SqlPlan(Plan):
         system = run.prompts.render("sql_system", **tables, as_json=not model.can.grammar, schema=schema)
         task = run.prompts.render("sql_question", **tables, question=run.question, earlier=run.spec.earlier)
         messages = [Message("user", task)]
-        empty: tuple[str, Result] | None = None
+        doubted: tuple[str, Result] | None = None
         for last in (False, True):
             reply = await run.ask("root", _request(model, system, messages))
             if reply.stop == "refusal":
                 raise Stopped("error", f"{model.name} refused to answer. Reword the question, or name another model.")
-            query, fault = _parse(reply.text), None
-            if query is None:
+            if (query := _parse(reply.text)) is None:
                 break
             try:
                 result = await _run_query(run, query, cut=reply.stop == "length")
-                if not _found_nothing(result, query, system):
-                    if empty:
-                        run.warn(f"A first query found nothing, and this is the model's second. The first: {empty[0]}")
+                objection = await _objection(run, query, result, tables, system)
+                if not objection:
+                    if doubted and _is_nothing(doubted[1]):
+                        run.warn(
+                            f"A first query found nothing, and this is the model's second. The first: {doubted[0]}"
+                        )
                     return PlanResult(_answer(run, query, result))
-                empty = query, result
+                doubted = query, result
             except UsageError as error:
-                fault = str(error)
-                if last and not empty:
-                    message = f"The model's query failed twice. {fault}\n{query}\nWrite it yourself with rlm sql."
+                if last and not doubted:
+                    message = f"The model's query failed twice. {error}\n{query}\nWrite it yourself with rlm sql."
                     raise Stopped("error", message) from None
-            correction = run.prompts.render("sql_retry", error=fault, elsewhere=_elsewhere(fault, query, tables))
+                objection = {"error": str(error), "elsewhere": _elsewhere(str(error), query, tables)}
+            correction = run.prompts.render("sql_retry", **_NO_OBJECTION | objection)
             messages += [Message("assistant", reply.text.strip() or "(nothing)"), Message("user", correction)]
-        if empty and not _misfit(run, empty[1]):
-            return PlanResult(_answer(run, *empty))
+        if doubted and not _misfit(run, doubted[1]):
+            if shape := wrong_shape(run.question, *doubted):
+                run.warn(f"The model's query may not answer the question. {shape.partition('. ')[0]}.")
+            return PlanResult(_answer(run, *doubted))
         run.warn("The model found nothing in the tables that answers the question.")
         return PlanResult(NOT_FOUND)
 
@@ -150,23 +158,31 @@ async def _run_query(run: RunContext, query: str, *, cut: bool) -> Result:
     return result
 
 
-def _elsewhere(fault: str | None, query: str, tables: Mapping[str, Any]) -> list[str]:
+def _elsewhere(fault: str, query: str, tables: Mapping[str, Any]) -> list[str]:
     """Where a column that the query missed is, among the tables that it did not name."""
-    missing = _NO_COLUMN.search(fault or "")
+    missing = _NO_COLUMN.search(fault)
     holders = (name for name, columns in tables["columns"].items() if missing and missing[1] in columns)
     return [f"{name}.{missing[1]}" for name in holders if missing and not re.search(rf"\b{name}\b", query)]
 
 
-def _found_nothing(result: Result, query: str, shown: str) -> bool:
-    """Whether a query's result is empty.
+async def _objection(run: RunContext, query: str, result: Result, tables: Mapping[str, Any], shown: str) -> Objection:
+    """Why a query that ran goes back, or nothing.
 
-    A count of zero is doubted only if it rests on a text that the model guessed.
+    A count of zero does only if it rests on a text that the model guessed, or on a condition that no row meets.
     """
-    values = [value for row in result.rows for value in row]
-    if all(value is None for value in values):
-        return True
+    if not _is_nothing(result):
+        shape = wrong_shape(run.question, query, result) if run.schema is None else ""
+        return {"shape": shape} if shape else {}
+    database = run.corpus.database
+    unmet = await _in_thread(run, lambda job: list(unmet_conditions(database, job, query, tables["columns"])))
     guessed = any(literal not in shown for literal in _LITERAL.findall(query))
-    return guessed and len(result.rows) == 1 and not any(values)
+    empty = all(value is None for row in result.rows for value in row)
+    return {"unmet": unmet} if unmet or guessed or empty else {}
+
+
+def _is_nothing(result: Result) -> bool:
+    values = [value for row in result.rows for value in row]
+    return not any(values) if len(result.rows) == 1 else all(value is None for value in values)
 
 
 def _readings(result: Result) -> list[Any]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from rlm.errors import UsageError
+from rlm.plans.sql import wording
 from rlm.search.ranking import rank
 from rlm.sql.catalog import EVENTS
 from rlm.sql.database import Database
@@ -13,6 +14,7 @@ from rlm.sql.runner import Job
 
 _WHOLE_CHARS = 256 * 2**20
 _VALUE_CHARS = 60
+_MOST_NAME_CHARS = 1000
 _EXAMPLES = 2
 _SEARCHED_COLUMNS, _SEARCHED_ROWS, _SEARCHED_VALUES = 8, 200_000, 5000
 _MATCHES, _MATCH_CHARS = 3, 120
@@ -37,11 +39,17 @@ def show_tables(database: Database, job: Job, question: str, room: int) -> dict[
             room -= len(texts[at])
         else:
             left_out.append(tables[at].name)
+    logs = [name for at in shown if tables[at].is_log for name in tables[at].sources]
+    files = wording.files_named(question, logs) if len(logs) > 1 else {}
+    periods = list(wording.periods(question))
+    words = wording.telling_words(question, [*files, *(period for period, _, _ in periods)])
     return {
+        "files": {word: _literal(name, _MOST_NAME_CHARS) for word, name in files.items()},
+        "periods": periods,
         "definitions": [texts[at] for at in shown],
         "columns": {tables[at].name: [column.name for column in tables[at].columns] for at in shown},
         "has_events": any(tables[at].name == EVENTS for at in shown),
-        "matches": _matches(database, job, question, [tables[at] for at in shown]),
+        "matches": _matches(database, job, words, [tables[at] for at in shown]),
         "left_out": left_out,
         "problems": problems,
     }

@@ -1,0 +1,38 @@
+"""Finds why a query that ran may still not answer its question, in words that a small model can act on."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from rlm.errors import UsageError
+from rlm.plans.sql.wording import asks_for_one_number
+from rlm.sql.database import Database, Result
+from rlm.sql.description import spelt
+from rlm.sql.runner import Job
+
+_MOST_CONDITIONS = 6
+_CONDITION = re.compile(r"""(?P<column>\w+|"[^"]+") (?:[<>]=?|=|I?LIKE) (?:'(?:[^']|'')*'|-?\d[\d.]*)""", re.IGNORECASE)
+_AGGREGATE = re.compile(r"\b(?:count|sum|avg|min|max|median)\w*\(", re.IGNORECASE)
+_GROUPED = re.compile(r"\bGROUP BY ([^()]+?)(?= (?:HAVING|ORDER|LIMIT)\b|\s*\Z)", re.IGNORECASE)
+
+
+def wrong_shape(question: str, query: str, result: Result) -> str:
+    """What is wrong with the result's rows and columns, or nothing."""
+    if result.total > 1 and asks_for_one_number(question) and not _AGGREGATE.search(query):
+        return f"The question asks for one number, and the query gave {result.total:,} rows. Count or add them up."
+    grouped = _GROUPED.search(query)
+    if result.total > 1 and grouped and all(map(_AGGREGATE.match, result.columns)):
+        return f"Its rows do not say what each is for. Select {grouped[1]} as well."
+    return ""
+
+
+def unmet_conditions(database: Database, job: Job, query: str, columns: Mapping[str, list[str]]) -> Iterator[str]:
+    """The query's plain conditions that no row meets, even alone. `columns` are those of each table."""
+    named = [table for table in columns if re.search(rf"(?i)\b{re.escape(table)}\b", query)]
+    for condition in list(_CONDITION.finditer(query))[:_MOST_CONDITIONS]:
+        tables = [table for table in named if condition["column"].strip('"') in columns[table]]
+        tests = (f"SELECT 1 FROM {spelt(table)} WHERE {condition[0]} LIMIT 1" for table in tables)
+        with suppress(UsageError):  # It is only a hint.
+            if tables and not any(database.query(test, job).rows for test in tests):
+                yield condition[0]
+        job.check()
