@@ -32,6 +32,7 @@ MOST_CHARS = 16_000_000
 
 _MOST_QUERY_CHARS = 1_000_000
 _MEMORY_MB = 512
+_ANCHORED = re.compile(r"(?i)\b(?:message|pattern)(?: +i?like +'[^%]| *= *'|, *'\^)|starts_with\( *message")
 _NO_TABLE = re.compile(r"Table with name (.*?) does not exist")
 _NO_COLUMN = re.compile(r'Referenced column "(.*?)" (?:was )?not found|does not have a column named "(.*?)"')
 
@@ -201,6 +202,9 @@ class Database:
         if "error" in reply:
             raise UsageError(self._explained(reply["error"], views))
         notes = [note for view in views for column, note in view.notes if _concerns(column, query, reply["columns"])]
+        nothing = not reply["total"] or (len(reply["rows"]) == 1 and not any(reply["rows"][0]))
+        if nothing and _ANCHORED.search(query) and EVENTS in (view.name for view in views):
+            notes.append("A message often begins with its logger or thread. To find words in it, use LIKE '%words%'.")
         documents = [document for view in views for document in self.documents_of(view.name)]
         return Result(reply["columns"], reply["rows"], reply["total"], notes, documents)
 

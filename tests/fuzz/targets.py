@@ -191,7 +191,7 @@ def read_log(command, data):
         patterns.patterns_of(found.column("message"))
         thrice = "\n".join([text] * 3)
         counts = repeats.distinct_entries(thrice, 1, log.dialect)[1]
-        assert sum(counts) == len(entries.parse(thrice, 1, log.dialect).lines)
+        assert len(entries.parse(thrice, 1, log.dialect).lines) <= sum(counts) <= thrice.count("\n") + 1
         for minute, after in zip(found.column("minute"), found.column("after"), strict=True):
             if minute:
                 stamps.epoch_second(minute, after, log.dialect.order)

@@ -1,6 +1,9 @@
 import pytest
 
 import rlm
+from rlm.runs.checking.claims import claims
+from rlm.sql.logs.entries import Dialect
+from rlm.sql.logs.repeats import distinct_entries
 from tests.fuzz.targets import TARGETS
 
 
@@ -22,3 +25,12 @@ def test_a_long_run_of_spaces_before_a_time_is_an_entry_like_any_other(session):
     lines = [f"web{' ' * 16_000}2026-03-01 09:00:0{n} ERROR down\n" for n in range(3)]
     session.load(rlm.Text("".join(lines), "a.log"))
     assert session.corpus().database.log_in(session.corpus().documents[0]) is not None
+
+
+def test_a_stretch_of_repeated_lines_with_no_header_is_counted():
+    found, counts = distinct_entries("no header\n" * 9, 1, Dialect("json"))
+    assert (found.column("message"), counts) == (["no header"] * 9, [1] * 9)
+
+
+def test_a_long_run_of_backticks_is_no_code_and_hides_no_claim():
+    assert [claim.text for claim in claims(f"a {'`' * 100_000} 9,120 errors")] == ["9,120"]

@@ -224,3 +224,10 @@ def test_real_logs_have_the_levels_and_clocks_of_their_labels(ask, data, system)
         labels = [(row["Level"], "".join(filter(str.isdigit, row["Time"][-15:]))[:6]) for row in csv.DictReader(file)]
     files = {"output": (data / "loghub" / f"{system}_2k.log").read_bytes()}
     assert list(map(tuple, ask("SELECT level, strftime(time, '%H%M%S') FROM events", files).rows)) == labels
+
+
+def test_a_filter_on_the_start_of_a_message_that_finds_nothing_says_why(ask):
+    files = {"a.log": f"{TIME} INFO dfs.Node: Received block 1\n" * 3}
+    (note,) = ask("SELECT count(*) FROM events WHERE message LIKE 'Received%'", files).notes
+    assert "LIKE '%words%'" in note
+    assert not ask("SELECT count(*) FROM events WHERE message LIKE 'dfs%'").notes

@@ -90,7 +90,8 @@ class SqlPlan(Plan):
             correction = run.prompts.render("sql_retry", **_NO_OBJECTION | objection)
             messages += [Message("assistant", reply.text.strip() or "(nothing)"), Message("user", correction)]
         if doubted and not _misfit(run, doubted[1]):
-            if shape := wrong_shape(run.question, *doubted):
+            if not _is_nothing(doubted[1]):
+                shape = wrong_shape(run.question, *doubted)
                 run.warn(f"The model's query may not answer the question. {shape.partition('. ')[0]}.")
             return PlanResult(_answer(run, *doubted))
         run.warn("The model found nothing in the tables that answers the question.")
@@ -171,7 +172,9 @@ async def _objection(run: RunContext, query: str, result: Result, tables: Mappin
     A count of zero does only if it rests on a text that the model guessed, or on a condition that no row meets.
     """
     if not _is_nothing(result):
-        shape = wrong_shape(run.question, query, result) if run.schema is None else ""
+        # A model that can write code means the shape that it asks for.
+        small = run.schema is None and not run.models["root"].can.write_code
+        shape = wrong_shape(run.question, query, result) if small else ""
         return {"shape": shape} if shape else {}
     database = run.corpus.database
     unmet = await _in_thread(run, lambda job: list(unmet_conditions(database, job, query, tables["columns"])))

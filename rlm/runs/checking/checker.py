@@ -34,7 +34,7 @@ _DENIAL = re.compile(
 )
 # What stands between a quotation and the place that is given for it, and between a place and its quotation.
 _QUOTE_TO_PLACE = re.compile(r"[\"'”’»」]?[ ,(\[|*`—–-]*(?:(?:at|in|see|e\.g\.) [`(]?)?")
-_PLACE_TO_QUOTE = re.compile(r"[`*]*(?::| [—–-]| says:?| reads:?) +\**[\"'“‘«「]")
+_PLACE_TO_QUOTE = re.compile(r"[`*)]*(?::| [—–-]| says:?| reads:?)(?: +|\s*\n> *)\**[\"'“„‘«「]")
 _WORD_BEFORE = re.compile(r"[\w./-]*\Z")
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 _NUMBER = r"-?\d[\d,.]*+%?"
 _TEXT = r"""'[^'\n]*+'|"[^"\n]*+\""""
 # As Python prints a row, a pair and a counter's entry.
-_PRINTED_ROW = re.compile(rf"\{{[^{{}}]*?: (?:{_TEXT})[^{{}}]*\}}|\((?:{_TEXT}|[^()'\"])++\)|(?:{_TEXT}): {_NUMBER}")
+_PRINTED_ROW = re.compile(rf"\{{[^{{}}]*?: (?:{_TEXT})[^{{}}]*\}}|\((?:{_TEXT}|[^(){{'\"])++\)|(?:{_TEXT}): {_NUMBER}")
 _PRINTED_LABEL = re.compile(rf"({_TEXT})(?!: )|\A({_TEXT})|{_TEXT}")
-_PLAIN_ROW = re.compile(rf" *(?:{_NUMBER}\s+)*+(\S.*?)(?::?\s+{_NUMBER})*\s*")
+_PLAIN_ROW = re.compile(rf" *(?:{_NUMBER}\s+)*+(\S.*?)(?::?\s+{_NUMBER})*\s*\Z")
 _MARKUP = " \t`*_\"'“”"
 _LEAST_CHARS, _MOST_CHARS = 2, 200
 _NAMES_SOMETHING = re.compile(r"[^\W\d_]{3}|[^\W\d_]\d|\d\.\d+\.\d")

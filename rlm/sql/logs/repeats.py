@@ -22,7 +22,10 @@ Numbers = NDArray[np.int64]
 
 
 def distinct_entries(text: str, first_line: int, dialect: Dialect) -> tuple[Entries, list[int]]:
-    """The entries without most repeats, and how many of the same level, process and pattern each stands for."""
+    """The entries without most repeats, and how many of the same level, process and pattern each stands for.
+
+    A line that is like an entry in all but a damaged stamp, such as 09:0p:01, may be counted as one.
+    """
     main = FORMATS.get(dialect.format or "")
     if main and main.height == 1 and main.body in _THINNED and (found := _thinned(text, first_line, dialect, main)):
         return found
@@ -44,6 +47,8 @@ def _thinned(text: str, first_line: int, dialect: Dialect, main: Format) -> tupl
         return data[starts[at] : starts[at] + len(shapes[at])]
 
     telling = {at: places for shape, at in firsts.items() if (places := _telling(line(at), shape, main)) is not None}
+    if not telling:
+        return None
     heads = np.isin(alike, list(telling), kind="table")
     # A line is a whole entry only if a header follows it.
     is_whole = heads & np.append(heads[1:], True)
@@ -79,7 +84,7 @@ def _telling(line: bytes, shape: bytes, format: Format) -> list[int] | None:
 def _keys(alike: Numbers, starts: Numbers, codes: NDArray[np.uint8], telling: dict[int, list[int]]) -> Numbers:
     """Equal for lines of one shape that have the same bytes in its telling places."""
     keys = alike
-    for nth in range(max(map(len, telling.values()), default=0)):
+    for nth in range(max(map(len, telling.values()))):
         places = np.full(max(telling) + 1, -1)
         for first, found in telling.items():
             if nth < len(found):

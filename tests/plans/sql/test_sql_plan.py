@@ -6,6 +6,9 @@ import pytest
 
 import rlm
 from rlm.errors import UsageError
+from rlm.plans.sql.doubts import wrong_shape
+from rlm.plans.sql.wording import periods
+from rlm.sql.database import Result
 
 SALES = "city,kind,amount\nOslo,book,5\nOslo,map,7\nBern,book,11\n"
 LOG = "2026-03-01 09:00:00 INFO began\n2026-03-01 09:01:00 ERROR lease could not be renewed\n"
@@ -123,3 +126,45 @@ def test_a_resumed_run_does_not_pay_for_its_first_query_again(ask, provider):
     stopped = ask(query("SELECT a FROM sales"), query(TOTAL), max_calls=1)
     assert stopped.status == "partial"
     assert rlm.resume(stopped.run_id, max_calls=2).answer == 23 and len(provider.requests) == 2
+
+
+def test_the_condition_that_no_row_meets_is_named(ask, provider):
+    result = ask(query("SELECT count(*) FROM sales WHERE city = 'Oslo' AND amount > 500"), query(TOTAL))
+    assert "no row has amount > 500." in body(provider.requests[1]) and "found nothing" in result.warnings[0]
+
+
+def test_the_log_and_the_dates_that_a_question_names_are_spelt_out(tmp_path, provider):
+    for name in ("billing_2k.log", "web_2k.log"):
+        (tmp_path / name).write_text(LOG)
+    provider.script = lambda seen: query("SELECT count(*) FROM events")
+    rlm.run("How many lines did Billing log in December 2026?", [tmp_path], plan="sql")
+    sent = body(provider.requests[0])
+    assert "The Billing log is source = 'billing_2k.log'." in sent and "web_2k.log'." not in sent
+    assert ">= '2026-12-01' AND < '2027-01-01'" in sent
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("in the last quarter of 2024", [("2024-10-01", "2025-01-01")]),
+        ("Q2 2024 or the first half of 2025", [("2024-04-01", "2024-07-01"), ("2025-01-01", "2025-07-01")]),
+        ("on 3 May 2024, May 3 2024, the 3rd of May 2024 or 21st May 2024", []),
+        ("by the end of May 2024", []),
+    ],
+)
+def test_a_period_is_told_from_a_day(words, expected):
+    assert [period[1:] for period in periods(words)] == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "text", "columns", "told"),
+    [
+        ("How many were sold?", "SELECT city FROM sales", ["city"], "asks for one number"),
+        ("How many in each city?", "SELECT count(*) FROM sales GROUP BY city", ["count_star()"], "Select city as well"),
+        ("How many in each city?", "SELECT city, count(*) FROM sales GROUP BY city", ["city", "count_star()"], ""),
+        ("Which were sold?", "SELECT kind FROM sales", ["kind"], ""),
+    ],
+)
+def test_a_result_of_the_wrong_shape_is_told_from_a_right_one(question, text, columns, told):
+    found = wrong_shape(question, text, Result(columns, [], 3, [], []))
+    assert told in found and bool(found) == bool(told)

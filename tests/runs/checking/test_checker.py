@@ -13,7 +13,7 @@ LOG = """\
 081109 203615 INFO starting pump 2.14.1 on 10.0.0.7:8080
 081109 204005 ERROR the **main** valve burst after 1250 ms
 081109 211802 WARN at org.Pump.run(Pump.java:77) block blk_-38865049 lost
-081109 211803 INFO a line that nobody looked at
+081109 211803 INFO a line that nobody looked at, from src/a.ts(29,9)
 """
 SEEN = """\
 errors 9983 of 33512, mean 12.3456, share 0.2979, 1234567 bytes, 47 hosts
@@ -53,7 +53,7 @@ HONEST = """\
     "the main valve burst," or “The main valve ... 1250 ms” or 'valve burst after <N> ms'
     (app.log:2, ./logs/app.log:1).
     It began with "starting pump" (app.log:1), "the main valve burst" later, and was over by the 18th.
-15. It took 1.25 s. Pump.java:77 lost blk_-38865049.
+15. It took 1.25 s. Pump.java:77 lost blk_-38865049, as src/a.ts:29 did.
     The top 5 are (1) "pump failure", 312 of 9,983 (3.1%), and (2) "other".
 16. All 7 pumps worked "at the night shift", in UTF-8, at p95, with no 5xx:
     see https://example.com/a/4711 and `row[14]`.
@@ -93,6 +93,8 @@ def test_an_honest_answer_is_not_flagged(check):
         ("number", "10", "There are {} hosts."),
         ("number", "16", "There are {} hosts."),
         ("number", "20:52", "It burst at {}."),
+        ("number", "20:64:05", "It burst at {}."),
+        ("number", "2015-10-38", "It burst on {}."),
         ("number", "blk_-38865048", "It lost {}."),
         ("number", "9120", "エラーは{}件でした。"),
         ("quote", "the main valve melted", 'It says "{}".'),
@@ -105,6 +107,7 @@ def test_an_honest_answer_is_not_flagged(check):
         ("place", "app.log:4", "See `{}`."),
         ("place", "app.log:2", 'It says "starting pump" ({}).'),
         ("place", "app.log:2", '{}: "starting pump"'),
+        ("place", "app.log:2", 'The log ({}):\n> "starting pump"'),
         ("place", "errors.csv", "I made {} for you."),
         ("place", "db/other.log:2", "See ({})."),
         ("place", "errors.csv", "The table was written to {}."),
@@ -129,6 +132,7 @@ def test_an_invented_claim_is_flagged(check, kind, text, sentence):
         ("a: 9120", "s = ''\nfor k, n in {'a': 9120}.items(): s += f'{k}: {n}'\nFINAL(s)", ["9120"]),
         ("95: 555", "FINAL(''.join(f'{p}: {at(p)}' for p in (50, 95)))", []),
         ('"the main pipe burst"', "FINAL(f'\"{start} pipe {end}\"')", ["the main pipe burst"]),
+        ("18 October 2045", "FINAL(f'{day} October 2045')", ["18 October 2045"]),
         ("9120 errors", "FINAL('%d errors' % 9120)", ["9120"]),
         ("9120 errors", "FINAL(str(9120) + ' errors')", ["9120"]),
         ("61.53 and 77", "FINAL('{:.2f} and 77'.format(mean))", []),

@@ -1,0 +1,78 @@
+"""A figure must have been seen as a number of the thing that it is given for."""
+
+import pytest
+
+from rlm.runs.checking.claims import claims
+from rlm.runs.checking.evidence import Evidence
+from rlm.runs.checking.figures import Figures
+
+TASK = "The corpus: 1,238,243 characters.\n\nYou have 30 turns at most.\n\nQuestion: ?"
+SEEN = """\
+level | n | pct
+INFO | 1597 | 79.85
+FATAL | 347 | 17.35
+ERROR | 41 | 2
+[3 rows]
+Counter({'ann': 512, 'bob': 259})
+app.log:64: 2015-07-29 17:41:44 worker-07 is 88% full
+reads 58
+writes 73
+1252.8
+"""
+
+
+def doubted(answer, code=""):
+    evidence = Evidence("?")
+    evidence.was_given(TASK)
+    evidence.ran(code)
+    evidence.saw(SEEN)
+    figures, found = Figures(evidence, [], [], [2000]), claims(answer)
+    return [claim.text for claim in found if claim.form == "number" and figures.objection(claim, answer, found)]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "INFO 1,597, FATAL 347 and ERROR 41 (2%). There are 41 ERROR entries, and 347 worse ones.",
+        "| Who | Posts |\n|---|---|\n| `ann` | **512** |\n| bob | 259 |",
+        "Reads: 58, writes: 73. That is 131 in all, as 58 and 73 make. Of 73 writes, 15 had no read among the 58.",
+        "Worker 7 is at 88%, or 0.88, on line 64. It was on the 29th, in hour 17.",
+        "| Day | Full |\n|---|---|\n| 29 | 88% |",
+        "These lines have it:\n- 64",
+        "Over 500 and under 260. It fell 49% from 512 to 259. It takes 1.2 MB.",
+    ],
+)
+def test_a_figure_in_its_own_place_checks(answer):
+    assert doubted(answer) == []
+
+
+@pytest.mark.parametrize(
+    ("figure", "answer"),
+    [
+        ("347", "INFO 1,597, ERROR {}."),
+        ("347", "There are {} ERROR entries."),
+        ("259", "| Who | Posts |\n|---|---|\n| ann | {} |"),
+        ("58", "Writes: {}."),
+        ("243", "There are {} users."),
+        ("30", "There are {} users."),
+        ("64", "There are {} users."),
+        ("7", "There are {} users."),
+        ("29", "There are {} users a day."),
+        ("88", "There are {} users."),
+        ("58%", "It is {} full."),
+        ("520", "Over {} posts."),
+        ("250", "Under {} posts."),
+        ("49%", "The 259 are {} of the 512."),
+        ("132", "That is {} in all, as 58 and 73 make."),
+    ],
+)
+def test_a_figure_that_was_the_number_of_something_else_is_doubted(figure, answer):
+    assert doubted(answer.format(figure)) == [figure]
+
+
+def test_invented_figures_do_not_bear_each_other_out():
+    assert doubted("There are 900: 400 here and 500 there.") == ["900", "400", "500"]
+
+
+def test_a_whole_number_may_be_a_percentage_that_the_code_worked_out():
+    assert doubted("It is 58% full.", "print('reads', round(100 * a / b))") == []
