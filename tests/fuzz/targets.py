@@ -34,7 +34,7 @@ from rlm.models.protocol import Reply
 from rlm.operators.fields import fields_schema
 from rlm.operators.instruction import parse_json
 from rlm.plans.repl import replies as cells
-from rlm.runs.checking import claims, dates, numbers, saving_claims, typed
+from rlm.runs.checking import claims, dates, evidence, figures, numbers, saving_claims, typed
 from rlm.runs.quotes import find_quote
 from rlm.sql.logs import detection, entries, patterns, repeats, stamps
 from rlm.store.blobs import CHECKPOINT_BYTES
@@ -247,6 +247,11 @@ def read_reply(variant, data):
         for claim in claims.claims(text):
             if claim.form == "marker":
                 claims.marked(claim.text)
+        some = claims.claims(text)[:20]
+        seen = figures.Figures(evidence.Evidence("", [text[len(text) // 3 :]]), [], [], [])
+        for claim in some:
+            if claim.form == "number":
+                seen.objection(claim, text, some)
         for start, end in numbers.figures(text):
             numbers.readings(text[start:end])
         numbers.values(text)
