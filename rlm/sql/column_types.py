@@ -21,6 +21,11 @@ _CANONICAL = (
     (r"\d{4}-\d\d-\d\d", "DATE", 10),
     (r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "TIMESTAMP", 19),
 )
+_DATED = re.compile(
+    r"(?:\b|_)(?:date|day|time|timestamp|datum|fecha|created|updated|opened|closed|at|on)(?:\b|_)", re.I
+)
+# From 1954 to 2064.
+_FIRST_DAY, _LAST_DAY = 20_000, 60_000
 _VERSION = re.compile(r"(?:\b|_)(?:version|release)(?:\b|_)", re.IGNORECASE)
 
 
@@ -59,7 +64,8 @@ def type_columns(connection: Connection, columns: Sequence[Column], delimiter: s
     found = [_examine(connection, column) for column in columns]
     shown = {each.style for each in found if each.style}
     style = shown.pop() if len(shown) == 1 else POINT if not shown and delimiter == "," else None
-    return [_typed(connection, each, style, delimiter) for each in found]
+    typed = [_typed(connection, each, style, delimiter) for each in found]
+    return [_with_day_numbers_noted(connection, *pair) for pair in zip(columns, typed, strict=True)]
 
 
 def _examine(connection: Connection, column: Column) -> _Findings:
@@ -127,6 +133,17 @@ def _typed(connection: Connection, found: _Findings, style: str | None, delimite
     if spelling.type == "number":
         return _number(connection, found, spelling)
     return Typed(found.read(spelling), spelling.note)
+
+
+def _with_day_numbers_noted(connection: Connection, column: Column, typed: Typed) -> Typed:
+    """A spreadsheet that has lost a date's format saves its number of days."""
+    if typed.note or not _DATED.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", column.name)):
+        return typed
+    days = f"try_cast(({typed.sql})::VARCHAR AS DOUBLE) BETWEEN {_FIRST_DAY} AND {_LAST_DAY}"
+    first = f"SELECT bool_and(coalesce({days}, false)) FROM (FROM {STAGE} WHERE {column.key} <> '' LIMIT {_SAMPLE})"
+    if not one_row(connection, first)[0]:
+        return typed
+    return Typed(typed.sql, "may hold a spreadsheet's day numbers. For dates, use DATE '1899-12-30' + floor(x)::INT")
 
 
 def _number(connection: Connection, found: _Findings, spelling: Spelling) -> Typed:

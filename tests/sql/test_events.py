@@ -78,6 +78,14 @@ ENTRIES = {
     "small pm": ("1/15/2026 1:00:01 pm INFO up", "2026-01-15 13:00:01", "INFO", "up", {}),
     "monolog": (f'{{"message":"bad","level":400,"level_name":"ERROR","datetime":"{TIME}"}}', TIME, "ERROR", "bad", {}),
     "date apart": ('date=2026-01-15 time=10:00:01 level=notice msg="up"', TIME, "NOTICE", "up", {}),
+    "envoy": (f"[{TIME}.250][17][warning][config] slow", FINE, "WARNING", "slow", {"component": "config"}),
+    "serialized": (
+        f'{{"text": "x", "record": {{"level": {{"name": "ERROR", "no": 40}}, "message": "bad", "name": "app", '
+        f'"time": {{"repr": "{FINE}+00:00", "timestamp": 1768471201.25}}}}}}',
+        *(FINE, "ERROR", "bad", {"component": "app"}),
+    ),
+    "narrow pm": ("Jan 15, 2026 1:00:01\u202fPM a.B c\nSEVERE: bad", "2026-01-15 13:00:01", "SEVERE", "bad", {}),
+    "pasted": (f"{TIME} WARN too slow".replace(" ", "\xa0"), TIME, "WARN", "too slow", {}),
     "undated": ("10:00:01.250 [main] INFO up", None, "INFO", "up", {"clock": "10:00:01.250"}),
 }
 

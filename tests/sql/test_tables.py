@@ -148,3 +148,10 @@ def test_a_last_row_of_totals_is_named_with_the_way_to_leave_it_out(session):
     database = session.corpus().database
     assert any("WHERE _line < 4" in note for note in database.query("select sum(cost) from bill", Job()).notes)
     assert database.query("select sum(cost) from bill where _line < 4", Job()).rows == [[5]]
+
+
+def test_a_spreadsheets_day_numbers_stay_numbers_with_a_note(ask):
+    files = {"t.csv": "orderDate,salary,time\n46037,46037,3\n46038.5,50000,46037\n"}
+    found = ask("SELECT DATE '1899-12-30' + floor(orderDate)::INT, * FROM t", files)
+    assert found.rows[0] == ["2026-01-15", 46037, 46037, 3]
+    assert [note.partition(" may hold a spreadsheet's")[0] for note in found.notes] == ["t.orderDate"]

@@ -60,6 +60,9 @@ def cleaned(text: str) -> str:
         text = _COLOURS.sub("", text)
     for mark in "\0\r\ufeff":
         text = text.replace(mark, "")
+    # A web page has the first for a space, and Java writes the second before AM and PM.
+    for mark in "\xa0\u202f":
+        text = text.replace(mark, " ")
     for mark in SEPARATORS:
         text = text.replace(mark, "\ufffd")
     return text

@@ -136,6 +136,7 @@ FORMATS = {
     ),
     "glog": Format(rf"(?P<level>[IWEF]){stamp(COMPACT)} +(?P<thread>\w+) (?P<component>\S+:\d+)\] "),
     "audit": Format(rf"(?=(?:node=\S+ )?type=(?P<type>\w+) msg=audit\({EPOCH})", one_line=True),
+    "envoy": Format(rf"\[{stamp(ISO)}\]\[(?P<thread>\d+)\]\[(?P<level>[a-z]+)\]\[(?P<component>\w+)\] "),
     "ruby": Format(rf"[DIWEF], \[{stamp(ISO)} #(?P<pid>\d+)\] +{_LEVEL} -- (?P<component>[^:\n]*): "),
     **{f"{kind}, level": Format(rf"\[?{each}{_LEVELLED}") for kind, each in _STAMPS.items()},
     "unpunctuated, level": Format(rf"\[?{stamps.UNPUNCTUATED}{_LEVELLED}"),

@@ -18,15 +18,15 @@ OWN_COLUMNS = ("source", "line", "time", "level", "message", "pattern", "compone
 _TIMES = (
     *("timestamp", "time", "ts", "t", "t_date", "datetime", "asctime", "eventtime", "event_time", "time_stamp"),
     *("time_iso8601", "time_local", "realtime_timestamp", "timemillis", "instant_epochsecond", "timecreated"),
-    *("date", "start_time", "created_at"),
+    *("date", "start_time", "created_at", "record_time_repr"),
 )
 # Names come first, as the number beside one is on its library's own scale: 20 is INFO in Python and DEBUG in pino.
 _LEVELS = (
-    *("levelname", "level_name", "severitytext", "severity_text"),
+    *("levelname", "level_name", "severitytext", "severity_text", "record_level_name"),
     *("level", "severity", "lvl", "log_level", "loglevel", "l", "s"),
 )
-_MESSAGES = ("message", "msg", "m", "mt", "log", "textpayload", "body", "event")
-_COMPONENTS = ("component", "logger", "logger_name", "service", "service_name", "syslog_identifier")
+_MESSAGES = ("message", "msg", "m", "mt", "log", "textpayload", "record_message", "body", "event")
+_COMPONENTS = ("component", "logger", "logger_name", "service", "service_name", "syslog_identifier", "record_name")
 _TRACES = ("stack_trace", "stacktrace", "stack", "exception", "exc_info", "traceback", "err_stack", "error_stack_trace")
 # As pino and bunyan number them, and as syslog does.
 _NUMBERED = {

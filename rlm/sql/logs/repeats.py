@@ -15,7 +15,7 @@ _THINNED = ("text", "json", "logfmt")
 _MOST_TELLING = 12
 _OUTCOME = re.compile(rb'(?:" |(?:status|code)\\?"?[=: ] ?-?)(0+)')
 _ESCAPE_OR_FIELD = re.compile(
-    rb'\\([^\s"]{1,5})|(?i:level|severity|priority|lvl|process|\b(?:l|s|at)\b)\w*"? ?[:=] ?"?([^\s",]+)'
+    rb'\\([^\s"]{1,5})|(?i:level|severity|priority|lvl|process|\b(?:l|s|at)\b)\w*"? ?[:=] ?(?:\{"\w+": ?)?"?([^\s",]+)'
 )
 
 Numbers = NDArray[np.int64]
