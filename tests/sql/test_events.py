@@ -239,3 +239,8 @@ def test_a_filter_on_the_start_of_a_message_that_finds_nothing_says_why(ask):
     (note,) = ask("SELECT count(*) FROM events WHERE message LIKE 'Received%'", files).notes
     assert "LIKE '%words%'" in note
     assert not ask("SELECT count(*) FROM events WHERE message LIKE 'dfs%'").notes
+
+
+def test_lines_of_spaces_after_an_entry_are_no_part_of_it(ask):
+    files = {"a.log": f"{TIME} INFO one\n  \n\t\n{TIME} INFO two\n   \n"}
+    assert ask("SELECT line, message FROM events", files).rows == [[1, "one"], [4, "two"]]

@@ -13,17 +13,28 @@ from rlm.sql.runner import Job
 _MOST_CONDITIONS = 6
 _CONDITION = re.compile(r"""(?P<column>\w+|"[^"]+") (?:[<>]=?|=|I?LIKE) (?:'(?:[^']|'')*'|-?\d[\d.]*)""", re.IGNORECASE)
 _AGGREGATE = re.compile(r"\b(?:count|sum|avg|min|max|median)\w*\(", re.IGNORECASE)
+_BRACKETED = re.compile(r"'[^']*'|\([^()]*\)|\bBETWEEN \S+ AND\b", re.IGNORECASE)
+_LOOSE_OR = re.compile(r"\bOR\b.*\bAND\b|\bAND\b.*\bOR\b", re.IGNORECASE | re.DOTALL)
+_LEVEL = re.compile(r"\blevel = '(\w{3})\w*'")
 _GROUPED = re.compile(r"\bGROUP BY ([^()]+?)(?= (?:HAVING|ORDER|LIMIT)\b|\s*\Z)", re.IGNORECASE)
 
 
 def wrong_shape(question: str, query: str, result: Result) -> str:
-    """What is wrong with the result's rows and columns, or nothing."""
+    """What is likely wrong with a query that found something, or nothing."""
+    if _LOOSE_OR.search(_BRACKETED.sub(" ", query)):
+        return "It has OR and AND with no brackets, and AND binds first. Use IN, or brackets."
     if result.total > 1 and asks_for_one_number(question) and not _AGGREGATE.search(query):
         return f"The question asks for one number, and the query gave {result.total:,} rows. Count or add them up."
     grouped = _GROUPED.search(query)
     if result.total > 1 and grouped and all(map(_AGGREGATE.match, result.columns)):
         return f"Its rows do not say what each is for. Select {grouped[1]} as well."
     return ""
+
+
+def unasked_level(question: str, query: str) -> str:
+    """The query's condition on a level that the question does not name, or nothing."""
+    found = _LEVEL.search(query)
+    return found[0] if found and found[1].lower() not in question.lower() else ""
 
 
 def unmet_conditions(database: Database, job: Job, query: str, columns: Mapping[str, list[str]]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from rlm.models.local import DEFAULT_MODEL
 from rlm.models.protocol import Message, Request, Tier
 from rlm.plans.base import Plan, PlanResult, Proposal
 from rlm.plans.lookup.finding import NOT_FOUND
-from rlm.plans.sql.doubts import unmet_conditions, wrong_shape
+from rlm.plans.sql.doubts import unasked_level, unmet_conditions, wrong_shape
 from rlm.plans.sql.tables import show_tables
 from rlm.runs.budget import Stopped
 from rlm.runs.excerpts import as_text
@@ -41,7 +41,7 @@ _REPLY = {
     "required": ["query"],
     "additionalProperties": False,
 }
-_NO_OBJECTION: Objection = dict.fromkeys(["error", "elsewhere", "shape", "unmet"])
+_NO_OBJECTION: Objection = dict.fromkeys(["error", "elsewhere", "shape", "unmet", "level"])
 _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 _NO_COLUMN = re.compile(r'There is no column "(.*?)"')
 _LITERAL = re.compile(r"'(?:[^']|'')*'")
@@ -180,7 +180,7 @@ async def _objection(run: RunContext, query: str, result: Result, tables: Mappin
     unmet = await _in_thread(run, lambda job: list(unmet_conditions(database, job, query, tables["columns"])))
     guessed = any(literal not in shown for literal in _LITERAL.findall(query))
     empty = all(value is None for row in result.rows for value in row)
-    return {"unmet": unmet} if unmet or guessed or empty else {}
+    return {"unmet": unmet, "level": unasked_level(run.question, query)} if unmet or guessed or empty else {}
 
 
 def _is_nothing(result: Result) -> bool:

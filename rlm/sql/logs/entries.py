@@ -92,12 +92,17 @@ def parse_lines(text: str, numbers: Sequence[int], dialect: Dialect) -> Entries:
                 kept, stray = bodies[at][: found.start()], bodies[at][found.start() + 1 :]
                 strays.append((starts[at] + main.height + kept.count("\n"), stray))
                 bodies[at] = kept
-            bodies[at] = bodies[at].rstrip("\n")
+            bodies[at] = _without_blank_end(bodies[at])
     columns = {name: _filled(parts[number - 1 :: step]) for name, number in main.regex.groupindex.items()}
     lines = numbers[starts.start : starts.stop] if isinstance(starts, range) else list(map(numbers.__getitem__, starts))
     batches = {main: Entries(lines, columns | {"message": bodies})} if bodies else {}
     others = _read_strays(strays, numbers, main)
     return _joined([_read(format, batch, dialect) for format, batch in [*batches.items(), *others.items()]])
+
+
+def _without_blank_end(text: str) -> str:
+    end = text.find("\n", len(text.rstrip()))
+    return text if end < 0 else text[:end]
 
 
 def _next_entry(format: Format) -> re.Pattern[str]:
@@ -121,7 +126,7 @@ def _read_strays(strays: list[tuple[int, str]], numbers: Sequence[int], main: Fo
             body = match.end() if match else at + 1
             following = _next_entry(format).search(text, body)
             end = following.start() if following else len(text)
-            message = text[body:end].rstrip("\n")
+            message = _without_blank_end(text[body:end])
             if format is not PLAIN or message.strip():
                 lines, rows = found.setdefault(format, ([], []))
                 lines.append(numbers[place + len(message) - len(message.lstrip("\n"))])

@@ -59,6 +59,7 @@ def test_several_rows_come_as_records(ask):
         (f"{TOTAL}; {TOTAL}", "failed"),
         ("SELECT sum(amount) FROM sales WHERE city = 'oslo'", "found nothing"),
         ("SELECT count(*) FROM sales WHERE city = 'oslo'", "found nothing"),
+        ("SELECT line FROM events WHERE level = 'INFO' AND line = 2", "found nothing"),
     ],
 )
 def test_an_error_or_an_empty_result_goes_back_once(ask, provider, first, told):
@@ -162,6 +163,8 @@ def test_a_period_is_told_from_a_day(words, expected):
         ("How many were sold?", "SELECT city FROM sales", ["city"], "asks for one number"),
         ("How many in each city?", "SELECT count(*) FROM sales GROUP BY city", ["count_star()"], "Select city as well"),
         ("How many in each city?", "SELECT city, count(*) FROM sales GROUP BY city", ["city", "count_star()"], ""),
+        ("Which?", "SELECT kind FROM sales WHERE a = 1 OR a = 2 AND b = 3", ["kind"], "no brackets"),
+        ("Which?", "SELECT kind FROM sales WHERE (a = 1 OR a = 2) AND b = 'x or y'", ["kind"], ""),
         ("Which were sold?", "SELECT kind FROM sales", ["kind"], ""),
     ],
 )
