@@ -116,4 +116,4 @@ def _totals(connection: Connection, stage: Stage) -> Iterator[str]:
     # Among several, the word is one of the column's ordinary values.
     if 0 < len(found) < _LAST_ROWS and stage.count > len(found):
         line, cell = found[-1]
-        yield f'The row "{cell}" may add up the others, but counts as one. To leave it out: WHERE _line < {line}.'
+        yield f'The row "{cell}" may add up the others, but counts as one. To leave it out: WHERE _line < {line}'

@@ -23,12 +23,16 @@ def wrong_shape(question: str, query: str, result: Result) -> str:
     """What is likely wrong with a query that found something, or nothing."""
     if _LOOSE_OR.search(_BRACKETED.sub(" ", query)):
         return "It has OR and AND with no brackets, and AND binds first. Use IN, or brackets."
-    if result.total > 1 and asks_for_one_number(question) and not _AGGREGATE.search(query):
+    if lists_for_a_number(question, query, result):
         return f"The question asks for one number, and the query gave {result.total:,} rows. Count or add them up."
     grouped = _GROUPED.search(query)
     if result.total > 1 and grouped and all(map(_AGGREGATE.match, result.columns)):
         return f"Its rows do not say what each is for. Select {grouped[1]} as well."
     return ""
+
+
+def lists_for_a_number(question: str, query: str, result: Result) -> bool:
+    return result.total > 1 and asks_for_one_number(question) and not _AGGREGATE.search(query)
 
 
 def unasked_level(question: str, query: str) -> str:

@@ -14,7 +14,7 @@ from rlm.models.local import DEFAULT_MODEL
 from rlm.models.protocol import Message, Request, Tier
 from rlm.plans.base import Plan, PlanResult, Proposal
 from rlm.plans.lookup.finding import NOT_FOUND
-from rlm.plans.sql.doubts import unasked_level, unmet_conditions, wrong_shape
+from rlm.plans.sql.doubts import lists_for_a_number, unasked_level, unmet_conditions, wrong_shape
 from rlm.plans.sql.tables import show_tables
 from rlm.runs.budget import Stopped
 from rlm.runs.excerpts import as_text
@@ -32,9 +32,11 @@ _HOSTED_TOKENS, _LOCAL_TOKENS = 4096, 300
 
 # Outside quotes there is no second statement, no comment and no Markdown.
 _GRAMMAR = r"""
-root ::= ("SELECT" | "WITH") [ \n] part+ ";"
+root ::= {opening} part+ ";"
 part ::= [^;`'"#-] | "-" [^;`'"#-] | "'" [^'\n]* "'" | "\"" [^"\n]+ "\""
 """.strip()
+_ANY_QUERY = r'("SELECT" | "WITH") [ \n]'
+_ONE_NUMBER = '"SELECT " ("count(" | "sum(")'
 _REPLY = {
     "type": "object",
     "properties": {"query": {"type": ["string", "null"]}},
@@ -67,7 +69,9 @@ class SqlPlan(Plan):
         messages = [Message("user", task)]
         doubted: tuple[str, Result] | None = None
         for last in (False, True):
-            reply = await run.ask("root", _request(model, system, messages))
+            # Told in words to count, a small model often lists the rows again.
+            opening = _ONE_NUMBER if doubted and lists_for_a_number(run.question, *doubted) else _ANY_QUERY
+            reply = await run.ask("root", _request(model, system, messages, opening))
             if reply.stop == "refusal":
                 raise Stopped("error", f"{model.name} refused to answer. Reword the question, or name another model.")
             if (query := _parse(reply.text)) is None:
@@ -130,9 +134,10 @@ async def _in_thread(run: RunContext, work: Callable[[Job], T]) -> T:
         job.cancel()
 
 
-def _request(model: ModelSpec, system: str, messages: list[Message]) -> Request:
+def _request(model: ModelSpec, system: str, messages: list[Message], opening: str) -> Request:
     if model.can.grammar:
-        return Request(tuple(messages), system, min(_LOCAL_TOKENS, model.max_output_tokens), grammar=_GRAMMAR)
+        grammar = _GRAMMAR.format(opening=opening)
+        return Request(tuple(messages), system, min(_LOCAL_TOKENS, model.max_output_tokens), grammar=grammar)
     return Request(tuple(messages), system, min(_HOSTED_TOKENS, model.max_output_tokens), schema=_REPLY)
 
 
