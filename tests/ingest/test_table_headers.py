@@ -179,3 +179,20 @@ def test_the_options_reach_sql_and_maps_from_python(tmp_path):
     assert [record["item"]["column 1"] for record in records] == ["late", "lost"]
     with pytest.raises(rlm.UsageError, match="Name the files too"):
         rlm.map("Say ok.", session="tables", model=model, **options)
+
+
+def test_the_rows_of_a_document_are_those_of_its_tables_each_under_its_own_header(load):
+    def table(*lines):
+        return "<table>" + "".join(f"<tr><td>{'</td><td>'.join(line)}</td></tr>" for line in lines) + "</table>"
+
+    first = table(["Firm", "Jobs"], ["A|B", "5"], ["C", ""])
+    second = table(["Month", "Notices", "Jobs lost"], ["July", "2", "5"])
+    text, _ = load("a.html", f"<h1>Report</h1>{first}<p>A note, with a comma.</p>{second}<p>The end</p>")
+    assert rows(text) == [
+        {"Firm": "A|B", "Jobs": "5"},
+        {"Firm": "C", "Jobs": ""},
+        {"Month": "July", "Notices": "2", "Jobs lost": "5"},
+    ]
+    last = list(open_table(text, None).rows())[-1]
+    assert text.read().split("\n")[last.line - 1] == "July | 2 | 5"
+    assert list(open_table(text, None).rows(last.start)) == [last]

@@ -7,6 +7,7 @@ from typing import Any
 
 from rlm.errors import UsageError
 from rlm.ingest.tables.delimited import DelimitedTable
+from rlm.ingest.tables.drawn import DrawnTable
 from rlm.ingest.tables.layout import find_layout
 from rlm.ingest.tables.objects import JsonTable
 from rlm.ingest.tables.options import TableOptions
@@ -33,6 +34,9 @@ def open_table(text: StoredText, sheet: str | None) -> Table:
     """Opens a document as a table. `sheet` is ignored for a file that is no workbook."""
     if is_workbook(text):
         return choose_sheet(text, sheet)
+    is_document = "format" in text.document.details and not TableOptions.of(text.document).first_edition
+    if is_document and (drawn := DrawnTable(text)).columns:
+        return drawn
     suffix = _suffix(text)
     if _is_json(suffix, _head(text)):
         return JsonTable(text, one_per_line=suffix in _JSON_LINES)

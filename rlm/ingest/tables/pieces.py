@@ -1,10 +1,9 @@
 """Gives each piece of a document the header of the table that it begins in."""
 
-import re
 from contextlib import suppress
 
 from rlm.errors import UsageError
-from rlm.ingest.formats.grids import is_label
+from rlm.ingest.tables import drawn
 from rlm.ingest.tables.columns import tidy
 from rlm.ingest.tables.delimited import DelimitedTable
 from rlm.ingest.tables.opening import is_table, open_table
@@ -13,8 +12,6 @@ from rlm.ingest.tables.table import Table
 from rlm.ingest.tables.workbook import is_workbook, read_sheets
 from rlm.store.text import StoredText
 
-_BAR = re.compile(r"(?<!\\)\|")
-_ROW = re.compile(r"(?m)^.*(?: \||\| ).*$")
 _LOOK_LINES = 6
 
 
@@ -29,9 +26,7 @@ class PieceHeaders:
         self._most_chars = most_chars
         self._tables: list[tuple[int, int, str]] | None = None
         """Where the rows of each begin and end, and its header."""
-        self._drawn: dict[int, str] = {}
-        """In a document: the last header of a table that has this many bars in a row."""
-        self._row_end = -2
+        self._drawn = drawn.Headers()
         self._first_edition = TableOptions.of(text.document).first_edition
         source = text.document.source.lower()
         self._is_document = "format" in text.document.details or source.endswith((".md", ".markdown"))
@@ -67,14 +62,10 @@ class PieceHeaders:
         One may go on over a page's end.
         """
         found = ""
-        for number, row in enumerate(_ROW.finditer(piece)):
-            bars, goes_on = len(_BAR.findall(row[0])), start + row.start() <= self._row_end + 1
-            cells = [cell for cell in map(str.strip, _BAR.split(row[0])) if cell]
-            if not goes_on and (bars not in self._drawn or all(map(is_label, cells))):
-                self._drawn[bars] = row[0]
-            elif not number and piece.count("\n", 0, row.start()) <= _LOOK_LINES:
-                found = self._drawn.get(bars, "")
-            self._row_end = start + row.end()
+        for number, row in enumerate(drawn.ROW.finditer(piece)):
+            header = self._drawn.above(start + row.start(), row[0])
+            if not number and piece.count("\n", 0, row.start()) <= _LOOK_LINES:
+                found = header or ""
         return found
 
 
