@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Collection
 from io import FileIO
 from typing import Any, Self
@@ -161,7 +162,8 @@ class Process:
         self.order(KILL)
         for pipe in (self._orders, self._to_worker, self._from_worker, self._output):
             pipe.close()
-        return await asyncio.to_thread(self._wait)
+        # Once the program is ending, no work can be given to a thread.
+        return await asyncio.to_thread(self._wait) if threading.main_thread().is_alive() else self._wait()
 
     def _wait(self) -> int:
         try:

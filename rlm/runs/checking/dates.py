@@ -24,7 +24,7 @@ DATE = re.compile(
 )
 TIME = re.compile(
     r"""(?<![\w.:])(?P<hour>2[0-4]|[01]?\d|\d\d(?=:\d\d:\d\d))
-        (?: :(?P<minute>[0-5]\d|\d\d(?=:\d\d))(?::(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?(?!\d) | (?=\ ?[ap]\.?m\b) )
+        (?: (?::|\ ?h\ ?(?=\d\d\b(?!\ ?m)))(?P<minute>[0-5]\d|\d\d(?=:\d\d))(?::(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?(?!\d) | (?=\ ?[ap]\.?m\b) )
         (?:\ ?(?P<half>[ap])\.?m\b)?""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -35,7 +35,7 @@ _STAMP = re.compile(
 )
 _CALENDAR_WORD = re.compile(r"(?i:\b(?:hour|minute|day|daily|month|date|stunde|tag|heure|jour|hora|día)s?\b)")
 _MORE = r"(?:[ .,/–-]|and|or|to|of|\d)*"
-_CALENDAR_BEFORE = re.compile(rf"(?:\b{_MONTH}|{_CALENDAR_WORD.pattern}){_MORE}\Z")
+_CALENDAR_BEFORE = re.compile(rf"(?:\b{_MONTH}|{_CALENDAR_WORD.pattern}){_MORE}\Z|\b(?:le|am|vom|el) \Z")
 # The day of a month in another language is followed by a full stop, or by "de".
 _CALENDAR_AFTER = re.compile(rf"(?:st|nd|rd|th|h| o['’]clock| Uhr| de)\b|[月日時时]|\. \w|{_MORE}(?i:{_MONTH_START})")
 # The patterns below run over the corpus too, where a look-around would be slow.

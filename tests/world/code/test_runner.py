@@ -3,6 +3,8 @@
 import asyncio
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -240,3 +242,9 @@ def test_saved_files_become_artifacts_and_a_later_version_replaces_none(play, se
         ("t.csv", "again", None),
     ]
     assert [Path(file["path"]).read_bytes() for file in files] == [b"a\r\n'=1\r\n", b"\xff", b"again"]
+
+
+def test_a_program_that_never_closes_its_world_ends_quietly(home):
+    program = "import rlm; session = rlm.World().session('a'); print(session.exec('1 + 1').output, end='')"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert (done.stdout, done.stderr) == ("2\n", "")
