@@ -24,7 +24,8 @@ DATE = re.compile(
 )
 TIME = re.compile(
     r"""(?<![\w.:])(?P<hour>2[0-4]|[01]?\d|\d\d(?=:\d\d:\d\d))
-        (?: (?::|\ ?h\ ?(?=\d\d\b(?!\ ?m)))(?P<minute>[0-5]\d|\d\d(?=:\d\d))(?::(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?(?!\d) | (?=\ ?[ap]\.?m\b) )
+        (?: (?::|\ ?h\ ?(?=\d\d\b(?!\ ?m)))(?P<minute>[0-5]\d|\d\d(?=:\d\d))
+            (?::(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?(?!\d) | (?=\ ?[ap]\.?m\b) )
         (?:\ ?(?P<half>[ap])\.?m\b)?""",
     re.VERBOSE | re.IGNORECASE,
 )

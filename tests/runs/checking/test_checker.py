@@ -49,7 +49,8 @@ HONEST = """\
 11. There were 9,983 errors (9 983; 9.983), about 10,000 or 10k, over 9,900, in 33.5 thousand lines [1].
 12. That is 29.8%, or 30%, or 0.298. The mean is 12.35, or 12, or 12,3 to a German. The file is 1.2 MB.
 13. Roughly 50 hosts ran version 2.14.1 (v2.14) on 10.0.0.7:8080, and 25 things were said by sshd[2420].
-14. On 2008-11-09 (Nov 9, 9th of November 2008, 09/11/2008) at 20:40:05, or 8:40 pm, le 9 à 20 h 40, between 20:00 and 21:00,
+14. On 2008-11-09 (Nov 9, 9th of November 2008, 09/11/2008) at 20:40:05, or 8:40 pm, between 20:00 and 21:00,
+    le 18 à 20 h 40,
     "the main valve burst," or “The main valve ... 1250 ms” or 'valve burst after <N> ms'
     (app.log:2, ./logs/app.log:1).
     It began with "starting pump" (app.log:1), "the main valve burst" later, and was over by the 18th.
