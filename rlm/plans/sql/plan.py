@@ -36,7 +36,7 @@ root ::= {opening} part+ ";"
 part ::= [^;`'"#-] | "-" [^;`'"#-] | "'" [^'\n]* "'" | "\"" [^"\n]+ "\""
 """.strip()
 _ANY_QUERY = r'("SELECT" | "WITH") [ \n]'
-_ONE_NUMBER = '"SELECT " ("count(" | "sum(")'
+_ONE_NUMBER = '"SELECT " ("count(" | "sum(") [a-zA-Z0-9_.* ]+ ") FROM "'
 _REPLY = {
     "type": "object",
     "properties": {"query": {"type": ["string", "null"]}},
