@@ -102,7 +102,8 @@ def main() -> None:
             elif options.tuning:
                 asked = QuestionSet("npm's manual", options.npm, lookup_sets.written("npm.txt"))
             else:
-                asked = lookup_sets.click(folder)
+                measure(lookup_sets.manual("click", folder), home, options.misses)
+                asked = lookup_sets.manual("coverage", folder)
             measure(asked, home, options.misses)
 
 

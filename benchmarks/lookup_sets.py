@@ -11,6 +11,10 @@ from pathlib import Path
 
 _QUESTIONS = Path(__file__).parent / "questions"
 _LEFT_OUT = 3
+_MANUALS = {
+    "click": ("8.1.8", r"docs/[^/]+"),
+    "coverage": ("7.6.10", r"doc/[^/]+"),
+}
 
 
 @dataclass(frozen=True)
@@ -53,13 +57,16 @@ def _any_of(answers: list[dict[str, str]]) -> str:
     return "|".join(r"\b" + r"\W+".join(words) + r"\b" for text in texts if (words := re.findall(r"\w+", text)))
 
 
-def click(folder: Path) -> QuestionSet:
-    """The manual comes with Click's source distribution, which pip fetches."""
-    fetch = ["download", "--quiet", "--no-deps", "--no-binary", "click", "--dest", str(folder), "click==8.1.8"]
+def manual(project: str, folder: Path) -> QuestionSet:
+    """A manual that comes with its project's source distribution, which pip fetches."""
+    version, pages = _MANUALS[project]
+    fetch = ["download", "--quiet", "--no-deps", "--no-binary", project, "--dest", str(folder), f"{project}=={version}"]
     subprocess.run([sys.executable, "-m", "pip", *fetch], check=True)
-    with tarfile.open(folder / "click-8.1.8.tar.gz") as archive:
-        archive.extractall(folder, [one for one in archive if re.search(r"/docs/[^/]+\.rst$", one.name)], filter="data")
-    return QuestionSet("Click's manual", folder / "click-8.1.8/docs", written("click.txt"))
+    root = f"{project}-{version}"
+    with tarfile.open(folder / f"{root}.tar.gz") as archive:
+        wanted = [one for one in archive if re.fullmatch(rf"{root}/{pages}\.rst", one.name)]
+        archive.extractall(folder, wanted, filter="data")
+    return QuestionSet(f"The manual of {project}", folder / root, written(f"{project}.txt"))
 
 
 def written(name: str) -> list[Question]:
