@@ -2,7 +2,8 @@
 
 python -m benchmarks.lookup [squad] [manual] [planted] [--tuning] [--misses] [--home FOLDER]
 
-The `manual` to tune on is npm's: give its docs/content folder as --npm.
+The manuals to tune on are Flask's and pytest's. --npm FOLDER adds npm's docs/content, and --rlm FOLDER adds the README
+and docs of rlm 0.1.0.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import tempfile
 import textwrap
 import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import rlm
@@ -25,6 +27,7 @@ from rlm.plans.lookup.finding import NOT_FOUND
 
 DATA = Path(os.environ.get("RLM_TEST_DATA", CHECKOUT.parent / "shared/data"))
 BOOK = DATA / "books/moby-dick.txt"
+SETS = ("squad", "manual", "planted")
 
 
 def plant(book: str, cases: list[Case], seed: int = 0) -> str:
@@ -81,30 +84,38 @@ def measure(asked: QuestionSet, home: Path, misses: bool) -> None:
     print(f"  CPU seconds a question: {(time.process_time() - began) / len(asked.questions):.1f}\n", flush=True)
 
 
+def question_sets(name: str, folder: Path, options: argparse.Namespace) -> Iterator[QuestionSet]:
+    if name == "squad":
+        yield lookup_sets.squad(DATA, folder, tuning=options.tuning)
+    elif name == "planted":
+        yield planted(folder, TUNING if options.tuning else HELD_OUT)
+    elif options.tuning:
+        yield from (lookup_sets.manual(project, folder) for project in ("flask", "pytest"))
+        for project in ("npm", "rlm"):
+            if given := getattr(options, project):
+                yield QuestionSet(f"The manual of {project}", given, lookup_sets.written(f"{project}.txt"))
+    else:
+        yield from (lookup_sets.manual(project, folder) for project in ("coverage", "click"))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=["squad", "manual", "planted"])
+    parser.add_argument("sets", nargs="*", default=SETS)
     parser.add_argument("--tuning", action="store_true", help="ask the questions that the thresholds were set on")
     parser.add_argument("--npm", type=Path)
+    parser.add_argument("--rlm", type=Path)
     parser.add_argument("--misses", action="store_true", help="print each answer that is not right")
     parser.add_argument("--home", type=Path, help="keep the converted models and the vectors here")
     options = parser.parse_args()
+    if set(options.sets) - set(SETS):
+        parser.error(f"the sets are {', '.join(SETS)}")
     announce()
     with tempfile.TemporaryDirectory() as scratch:
         home = options.home or Path(scratch)
         home.mkdir(exist_ok=True)
         for name in options.sets:
-            folder = home / f"{name}-text"
-            if name == "squad":
-                asked = lookup_sets.squad(DATA, folder, tuning=options.tuning)
-            elif name == "planted":
-                asked = planted(folder, TUNING if options.tuning else HELD_OUT)
-            elif options.tuning:
-                asked = QuestionSet("npm's manual", options.npm, lookup_sets.written("npm.txt"))
-            else:
-                measure(lookup_sets.manual("click", folder), home, options.misses)
-                asked = lookup_sets.manual("coverage", folder)
-            measure(asked, home, options.misses)
+            for asked in question_sets(name, home / f"{name}-text", options):
+                measure(asked, home, options.misses)
 
 
 if __name__ == "__main__":

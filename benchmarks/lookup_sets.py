@@ -14,6 +14,8 @@ _LEFT_OUT = 3
 _MANUALS = {
     "click": ("8.1.8", r"docs/[^/]+"),
     "coverage": ("7.6.10", r"doc/[^/]+"),
+    "flask": ("3.1.0", r"docs/.+"),
+    "pytest": ("8.3.4", r"doc/en/(?!announce/|changelog|reference/plugin_list).+"),
 }
 
 
