@@ -50,7 +50,7 @@ def squad(data: Path, folder: Path, *, tuning: bool) -> QuestionSet:
         present += [Question(entry["question"], _any_of(entry["answers"])) for entry in asked]
     chance.shuffle(present)
     chance.shuffle(absent)
-    return QuestionSet("SQuAD 2", folder, present[200:300] + absent[50:90] if tuning else present[:200] + absent[:50])
+    return QuestionSet("SQuAD 2", folder, present[200:300] + absent[50:200] if tuning else present[:200] + absent[:50])
 
 
 def _any_of(answers: list[dict[str, str]]) -> str:

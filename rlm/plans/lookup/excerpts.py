@@ -2,32 +2,36 @@
 
 import csv
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from rlm.ingest.names import slashed
+from rlm.plans.lookup import markup
+from rlm.search.passages import PASSAGE_CHARS
 from rlm.world.corpus import Corpus, Hit
 
 MAX_CHARS = 800
 
 # A passage may begin far below its heading or table header, or inside an example, and end in mid-paragraph.
-_BEFORE, _AFTER = 60_000, MAX_CHARS
+_BEFORE, _AFTER = 60_000, 2 * PASSAGE_CHARS
 _OPENING_CHARS = 3000
+_LEAD_CHARS = 200
 _TABLES = (".csv", ".tsv")
 _RECORDS = (*_TABLES, ".jsonl", ".ndjson", ".log")
 
 _LINE = re.compile(r"[^\r\n]*\S[^\r\n]*")
-_TITLE = re.compile(r"\s*(?:---\s+title:|#+ )?[ \t]*(\w.{0,120})$", re.MULTILINE)
-_BLOCK = re.compile(r"^```.*\n(?:.*\n){0,200}?```|^[ \t]*\S.*(?:\n(?!```|#+ )[ \t]*\S.*)*", re.MULTILINE)
-_HEADING = re.compile(r"#+ (.+)\s*|(.+)\n([=~^`*-])\3{3,}\r?(?:\n|$)")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _SENTENCE_END = re.compile(
     r"""(?<=\w\w[.!?])\s+(?![\sa-z])|(?<=[)"'`”’][.!?])\s+|(?<=[.!?][)"”’])\s+|(?<=[。！？])\s*"""
 )
 _ITEM = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*+•]|\d+[.)]) )")
 _BREAKS = (_ITEM, _SENTENCE_END, re.compile(r"\n"), re.compile(r"\s"))
+
+_Range = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,11 +46,20 @@ class Excerpt:
     """The place of its passage among the hits, from 0."""
     record: str | None
     """For a row or a log line, its text, with each value after its column's name if it has one."""
+    lead: str = ""
+    """The heading just before it, as it is stored, if that is the name of what it describes."""
+    sequel: tuple[str, ...] = ()
+    """What follows it under the same heading, in pieces that join up with it, to the length of a passage in all."""
 
     @property
     def shown(self) -> str:
         """What a model reads."""
         return one_line(self.record or self.text)
+
+    @property
+    def judged(self) -> str:
+        """What a judge reads: its subject and its words, without markup."""
+        return f"{self.subject}: {one_line(self.record or markup.plain(self.text))}"
 
 
 class _Piece(NamedTuple):
@@ -54,6 +67,16 @@ class _Piece(NamedTuple):
     end: int
     heading: str = ""
     record: str | None = None
+    named_at: int | None = None
+    """Where its lead begins."""
+    stops: tuple[int, ...] = ()
+    """Where the paragraphs of its section end."""
+
+
+class _Section(NamedTuple):
+    heading: str
+    named_at: int | None
+    blocks: list[_Range]
 
 
 def one_line(text: str) -> str:
@@ -74,11 +97,14 @@ def excerpts(corpus: Corpus, hits: Sequence[Hit]) -> list[Excerpt]:
             pieces = _records(text, text.rfind("\n", 0, hit.start - origin) + 1, header)
         else:
             pieces = _prose(text)
-            names += [one_line(title[1])] if (title := _TITLE.match(opening)) else []
-        for start, end, heading, record in pieces:
+            names.append(one_line(markup.plain(markup.title(opening))))
+        for start, end, heading, record, named_at, stops in pieces:
             if origin + end > hit.start and origin + start < hit.end:
                 subject = " / ".join({name.lower(): name for name in (*names, heading) if name}.values())
-                excerpt = Excerpt(hit.doc_id, origin + start, text[start:end], subject, rank, record)
+                within = stops[bisect_right(stops, end) : bisect_right(stops, start + PASSAGE_CHARS)]
+                sequel = tuple(text[first:last] for first, last in pairwise((end, *within)))
+                lead = text[named_at:start] if named_at is not None and start - named_at < _LEAD_CHARS else ""
+                excerpt = Excerpt(hit.doc_id, origin + start, text[start:end], subject, rank, record, lead, sequel)
                 found.setdefault((subject, excerpt.shown), excerpt)
     return list(found.values())
 
@@ -116,28 +142,53 @@ def _prose(text: str) -> Iterator[_Piece]:
                 yield _Piece(*line.span(), block.heading, record=_labelled(names, row) or line[0])
         else:
             for start, end in _fitted(text, block.start, block.end):
-                yield _Piece(start, end, block.heading)
+                yield block._replace(start=start, end=end, named_at=block.named_at if start == block.start else None)
 
 
-def _paragraphs(text: str) -> list[_Piece]:
+def _paragraphs(text: str) -> Iterator[_Piece]:
     """Cuts a text into paragraphs.
 
-    Neighbours under one heading are joined while they fit, unless one of them is a table.
+    Neighbours under one heading are joined while they fit, unless one of them is a table. A cut falls before a
+    paragraph that introduces an example, rather than between the two.
     """
-    found: list[_Piece] = []
-    heading, opens_section = "", True
-    for block in _BLOCK.finditer(text):
+    for heading, named_at, blocks in _sections(text):
+        groups: list[list[_Range]] = []
+        for before, (start, end) in pairwise([(0, 0), *blocks]):
+            if groups and markup.belongs_to(text[start:end], text[slice(*before)]):
+                groups[-1].append((start, end))
+            else:
+                groups.append([(start, end)])
+        joined = _joined(text, [piece for group in groups for piece in _joined(text, group)])
+        stops = tuple(end for _, end in blocks)
+        for start, end in joined:
+            yield _Piece(start, end, heading, None, named_at if start == blocks[0][0] else None, stops)
+
+
+def _sections(text: str) -> list[_Section]:
+    """Each heading, with the blocks under it."""
+    found = [_Section("", None, [])]
+    for block in markup.BLOCK.finditer(text):
         start, end = block.start(), block.start() + len(block[0].rstrip())
-        if titled := _HEADING.match(text, start, end):
-            heading, opens_section, start = one_line(titled[1] or titled[2]), True, titled.end()
-        if start >= end:
-            continue
-        if opens_section or end - found[-1].start > MAX_CHARS or "|" in (text[start], text[found[-1].start]):
-            found.append(_Piece(start, end, heading))
-        else:
-            found[-1] = found[-1]._replace(end=end)
-        opens_section = False
+        if named := markup.heading(text[start:end]):
+            found.append(_Section(one_line(markup.plain(named[0])), start if markup.is_name(named[0]) else None, []))
+            start += named[1]
+        if start < end and not markup.is_label(text[start:end]):
+            found[-1].blocks.append((start, end))
     return found
+
+
+def _joined(text: str, pieces: Sequence[_Range]) -> list[_Range]:
+    found: list[_Range] = []
+    for start, end in pieces:
+        if not found or end - found[-1][0] > MAX_CHARS or _has_table(text, found[-1][0], end):
+            found.append((start, end))
+        else:
+            found[-1] = found[-1][0], end
+    return found
+
+
+def _has_table(text: str, start: int, end: int) -> bool:
+    return text[start] == "|" or "\n|" in text[start:end]
 
 
 def _fitted(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -1,5 +1,6 @@
 """Decides which excerpts answer a question, if any do. The weights were set on the benchmark's tuning questions."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,23 +8,28 @@ from rlm.config.settings import Settings
 from rlm.plans.lookup import wording
 from rlm.plans.lookup.excerpts import Excerpt, excerpts
 from rlm.plans.lookup.judges import Judges, Span
+from rlm.search.ranking import rank
 from rlm.world.corpus import Corpus, Hit
 
 PASSAGES = 16
 CONFIRMING_MARGIN = 4
 """From here on, the reader is seldom wrong about which sentence answers."""
 
+_BY_MEANING, _BY_WORDS = 20, 8
 _SHORTLIST = 10
 _READ = 4
 _SURE_MARGIN = 15
 _ENOUGH_FOR_A_FACT = 1.2
-_ENOUGH_FOR_ADVICE = -0.75
+_ENOUGH_FOR_ADVICE = -1.0
+_UNREAD = Span(0, 0, -math.inf, 0.0)
 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
     excerpt: Excerpt
     relevance: float
+    topicality: float
+    """The quick judge's score. It orders excerpts less well, but is better at telling that none is on the subject."""
     span: Span
     """A range of the excerpt's `shown`."""
 
@@ -40,8 +46,11 @@ class Candidate:
         return self.excerpt.shown[self.span.start : self.span.end].strip(" ,;:")
 
     def answers(self, question: str) -> bool:
+        # To the models, one of the amounts is as good as their total.
+        if wording.lacks_the_aggregate(question, self.excerpt.judged):
+            return False
         if wording.is_personal(question):
-            return self.score >= _ENOUGH_FOR_ADVICE
+            return self.score + 0.15 * self.topicality >= _ENOUGH_FOR_ADVICE
         if wording.asks_for_explanation(question):
             return self.score >= _ENOUGH_FOR_A_FACT
         # A text on the subject nearly always holds some number, and it is seldom the count.
@@ -56,22 +65,30 @@ def judge(corpus: Corpus, settings: Settings, question: str, hits: Sequence[Hit]
     if not (found := excerpts(corpus, hits)):
         return []
     judges = Judges(settings, corpus.progress)
-    texts = [f"{excerpt.subject}: {excerpt.shown}" for excerpt in found]
-    quick, similar = judges.quick_relevance(question, texts), judges.similarity(question, texts)
-    by_first_look = sorted(range(len(found)), key=lambda at: 0.1 * found[at].rank - quick[at] - 15 * similar[at])
-    shortlist = by_first_look[:_SHORTLIST]
+    texts = [excerpt.judged for excerpt in found]
+    similar = judges.similarity(question, texts)
+    by_meaning = sorted(range(len(found)), key=lambda at: 0.01 * found[at].rank - similar[at])
+    # One sentence that answers, among others that do not, hardly moves an excerpt's vector. Its words still rank it.
+    longlist = sorted({*by_meaning[:_BY_MEANING], *rank(question, texts)[:_BY_WORDS]})
+    quick = dict(zip(longlist, judges.quick_relevance(question, [texts[at] for at in longlist]), strict=True))
+    shortlist = sorted(longlist, key=lambda at: 0.1 * found[at].rank - quick[at] - 15 * similar[at])[:_SHORTLIST]
     relevance = {
         at: judged + 0.1 * quick[at] + 5 * similar[at] - 0.04 * found[at].rank
         for at, judged in zip(shortlist, judges.relevance(question, [texts[at] for at in shortlist]), strict=True)
     }
     best = sorted(relevance, key=lambda at: -relevance[at])[:_READ]
-    spans = judges.read(question, [(f"{found[at].subject}: ", found[at].shown) for at in best])
-    candidates = [Candidate(found[at], relevance[at], span) for at, span in zip(best, spans, strict=True)]
+    if wording.asks_for_advice(question):
+        spans = [_UNREAD] * len(best)
+    else:
+        spans = judges.read(question, [(f"{found[at].subject}: ", found[at].shown) for at in best])
+    candidates = [Candidate(found[at], relevance[at], quick[at], span) for at, span in zip(best, spans, strict=True)]
     return sorted(candidates, key=lambda candidate: -candidate.score)
 
 
 def needs_a_query(corpus: Corpus, question: str, candidates: Sequence[Candidate]) -> bool:
     """Whether rows or log entries must be counted or compared."""
+    if wording.asks_how_to_count(question):
+        return bool(candidates) and is_queryable(corpus, candidates[0].excerpt.doc_id)
     if not wording.spans_rows(question) or _stated_in_prose(corpus, question, candidates):
         return False
     if wording.asks_for_count(question) or not candidates:

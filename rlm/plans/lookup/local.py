@@ -4,6 +4,7 @@ import asyncio
 import re
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rlm.engine.context import RunContext
 from rlm.plans.lookup import wording
@@ -12,11 +13,10 @@ from rlm.plans.lookup.finding import CLOSEST, Finding, Quote
 from rlm.plans.lookup.judging import CONFIRMING_MARGIN, PASSAGES, Candidate, is_queryable, judge, needs_a_query
 from rlm.plans.lookup.shaping import copy_answer, fit_schema
 from rlm.runs.budget import Stopped
-from rlm.search.languages import detect
 from rlm.search.passages import PASSAGE_CHARS
-from rlm.search.terms import UNSPACED
 
-_NEARLY_AS_GOOD = 0.8
+_NEARLY_AS_GOOD, _NEARLY_AS_GOOD_ADVICE = 0.8, 3.0
+_EXPLANATION_CHARS = 1000
 _MOST_QUOTES = 3
 _CLEAR_MARGIN, _CLEAR_SHARE = 8, 0.6
 
@@ -26,7 +26,7 @@ async def extract(run: RunContext) -> Finding:
     searched = await run.search(question, PASSAGES)
     candidates = await asyncio.to_thread(judge, corpus, run.settings, question, searched.hits)
     closest = [_whole(candidate) for candidate in candidates[:CLOSEST]]
-    if detect(question) or UNSPACED.search(question):
+    if wording.seems_foreign(question):
         run.warn("The local judges know only English, so they miss much in other languages. Set an API key for those.")
     if await asyncio.to_thread(needs_a_query, corpus, question, candidates):
         run.cut_short = Stopped(
@@ -35,21 +35,30 @@ async def extract(run: RunContext) -> Finding:
             f"  {_command(run)} --model local:large --plan sql\n"
             "It downloads 6 GB once. Or set an API key, or write the query yourself with rlm sql.",
         )
+        if candidates and not is_queryable(corpus, candidates[0].excerpt.doc_id):
+            run.warn(_across_documents(run))
         return Finding(searched, closest=())
     if not candidates or not candidates[0].answers(question):
         if wording.asks_for_count(question):
-            run.warn(f"To count across documents, set an API key and run: {_command(run)} --plan repl")
+            run.warn(_across_documents(run))
         return Finding(searched, closest=closest)
 
     best, *rivals = chosen = _with_rivals(question, candidates)
     quotes = [_quote(question, candidate) for candidate in chosen]
+    if wording.asks_for_explanation(question):
+        quotes = _continued(chosen, quotes)
     if is_queryable(corpus, best.excerpt.doc_id):
         run.warn("This is the closest row or entry. Others may match too: rlm sql can list them all.")
     if run.schema is not None:
         sentence = best.excerpt.shown if best.excerpt.record else one_line(quotes[0].text)
+        if wording.asks_for_explanation(question):
+            return Finding(searched, quotes[:1], await fit_schema(run, run.schema, sentence, sentence))
+        # A bare value has no text around it to show that it is a guess.
+        if best.span.margin < 0:
+            return Finding(searched, closest=closest)
         return Finding(searched, quotes[:1], await fit_schema(run, run.schema, sentence, best.words))
     if rivals:
-        run.warn(f"{len(chosen)} passages answer about equally well, so each is given. Check which one applies.")
+        run.warn(f"{len(chosen)} passages may answer, so each is given, the likeliest first. Check which one applies.")
         texts = (
             f"{_text(candidate, quote)} [{n}]"
             for n, (candidate, quote) in enumerate(zip(chosen, quotes, strict=True), 1)
@@ -64,17 +73,39 @@ def _command(run: RunContext) -> str:
     return f"rlm run {shlex.quote(run.question)} --session {run.corpus.session_id}"
 
 
+def _across_documents(run: RunContext) -> str:
+    return f"To count across documents, set an API key and run: {_command(run)} --plan repl"
+
+
 def _with_rivals(question: str, candidates: Sequence[Candidate]) -> list[Candidate]:
     """The best, and any as good that says something else. Together they are no longer than a passage."""
     best, *others = candidates
     chosen, room = [best], PASSAGE_CHARS - len(_quote(question, best).text)
-    for other in others[: _MOST_QUOTES - 1]:
+    least = best.score - (_NEARLY_AS_GOOD_ADVICE if wording.asks_for_advice(question) else _NEARLY_AS_GOOD)
+    for other in others:
         size = len(_quote(question, other).text)
         agrees = _is_clear(question, best) and best.words.lower() in other.words.lower()
-        if other.score >= best.score - _NEARLY_AS_GOOD and other.answers(question) and size <= room and not agrees:
+        agrees |= any(other.excerpt.shown == given.excerpt.shown for given in chosen)
+        if other.score >= least and other.answers(question) and size <= room and not agrees:
             chosen.append(other)
             room -= size
-    return chosen
+    return chosen[:_MOST_QUOTES]
+
+
+def _continued(chosen: Sequence[Candidate], quotes: Sequence[Quote]) -> list[Quote]:
+    """Each quote runs on in its section while there is room, as what to do tends to follow what it is for."""
+    room, longer = PASSAGE_CHARS - sum(len(quote.text) for quote in quotes), []
+    for candidate, quote in zip(chosen, quotes, strict=True):
+        later = (other.start for other in quotes if other.doc_id == quote.doc_id and other.start > quote.start)
+        most = min([_EXPLANATION_CHARS, len(quote.text) + room, *(start - quote.start for start in later)])
+        text = quote.text
+        for piece in candidate.excerpt.sequel:
+            if len(text) + len(piece) > most:
+                break
+            text += piece
+        room -= len(text) - len(quote.text)
+        longer.append(replace(quote, text=text))
+    return longer
 
 
 def _is_clear(question: str, candidate: Candidate) -> bool:
@@ -101,7 +132,8 @@ def _quote(question: str, candidate: Candidate) -> Quote:
 
 
 def _whole(candidate: Candidate) -> Quote:
-    return Quote(candidate.excerpt.doc_id, candidate.excerpt.start, candidate.excerpt.text)
+    excerpt = candidate.excerpt
+    return Quote(excerpt.doc_id, excerpt.start - len(excerpt.lead), excerpt.lead + excerpt.text)
 
 
 def _text(candidate: Candidate, quote: Quote) -> str:

@@ -48,6 +48,40 @@ def test_an_example_stays_with_its_paragraph_and_a_row_gets_its_columns(session,
     ]
 
 
+REFERENCE = """\
+.. _top:
+
+============
+Kettle guide
+============
+
+Use :func:`~kettle.boil`, as `the maker <https://example.com/a>`_ says::
+
+    boil --now
+
+.. _limit:
+
+.. option:: --limit
+
+    The most ``water`` to heat.
+"""
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_judge_reads_restructured_text_under_its_headings_and_without_its_marks(session, newline):
+    _, found = cut_up(session, REFERENCE.replace("\n", newline), "kettle.rst")
+    assert [excerpt.judged for excerpt in found] == [
+        "kettle / Kettle guide: Use kettle.boil, as the maker says: boil --now",
+        "kettle / Kettle guide / --limit: --limit The most water to heat.",
+    ]
+
+
+def test_a_long_section_is_not_cut_between_an_example_and_its_introduction(session):
+    filler, example = "Water is wet. " * 52, "Press the lever::\n\n    " + "boil --now " * 9 + "--quietly"
+    _, (first, second) = cut_up(session, f"{filler}\n\n{example}\n", "kettle.rst")
+    assert (first.text, second.text) == (filler.strip(), example)
+
+
 def test_each_row_of_a_table_and_line_of_a_log_stands_alone(session):
     _, rows = cut_up(session, 'id;note\n1;"a;b"\n2;\n', "rows.csv")
     assert [row.shown for row in rows] == ["id: 1; note: a;b", "id: 2"]
@@ -56,6 +90,7 @@ def test_each_row_of_a_table_and_line_of_a_log_stands_alone(session):
 
 
 PARTS = ["word ", "End. Next", "\n", "\n\n", "# ", "```", "|", "- ", "====", "x" * 500, "語。", '"', ",", "\r", "\x07"]
+PARTS += ["::", ".. option:: a", ".. _a:", "\n\n# `a`\n\n"]
 
 
 def test_an_excerpt_is_the_stored_text_and_never_too_long(session):
@@ -64,6 +99,7 @@ def test_an_excerpt_is_the_stored_text_and_never_too_long(session):
         stored, found = cut_up(session, "Start " + "".join(parts), name)
         for excerpt in found:
             assert excerpt.text.strip() and len(excerpt.text) <= MAX_CHARS
-            assert stored[excerpt.start :].startswith(excerpt.text)
+            whole = excerpt.lead + excerpt.text + "".join(excerpt.sequel)
+            assert stored[excerpt.start - len(excerpt.lead) :].startswith(whole)
 
     check()

@@ -10,6 +10,7 @@ from rlm.errors import UsageError
 from rlm.plans.choosing import choose_plan
 from rlm.plans.lookup import judging
 from rlm.plans.lookup.judges import Span
+from rlm.plans.lookup.plan import LookupPlan
 
 FILES = {
     "rules.md": "# Keys\n\nBe on time. The spare key\nis under the pot. Lock up.\n\n"
@@ -80,6 +81,78 @@ def test_two_answers_as_good_as_each_other_are_both_given(scores, tmp_path):
     result = rlm.run("Where is the key?", [tmp_path])
     assert result.answer == "The spare key is under the pot. [1]\n\nThe annex key is with the porter. [2]"
     assert [cited.n for cited in result.citations] == [1, 2]
+
+
+def test_advice_runs_on_to_the_end_of_its_section(scores):
+    scores["Keys get lost"] = 4, -20
+    text = f"# Keys\n\n{'Keys get lost. ' * 52}\n\nAsk the porter for another one.\n\n# Guests\n\nBe quiet.\n"
+    result = rlm.run("How do I replace a key?", [rlm.Text(text, "rules.md")])
+    assert result.answer.startswith("Keys get lost.") and result.answer.endswith("Ask the porter for another one.")
+
+
+def test_advice_that_runs_on_stops_before_the_next_quote(scores):
+    scores.update({"Keys get lost": (4, -20), "the porter": (2, -20)})
+    text = f"# Keys\n\n{'Keys get lost. ' * 52}\n\nAsk the porter for another one.\n"
+    result = rlm.run("How do I replace a key?", [rlm.Text(text, "rules.md")])
+    assert result.answer.endswith("lost. [1]\n\nAsk the porter for another one. [2]")
+    assert result.answer.count("porter") == 1
+
+
+def test_a_setting_is_given_with_its_name_and_once_if_two_pages_repeat_it(scores):
+    scores["logs to keep"] = 4, -20
+    pages = [rlm.Text("# Settings\n\n## `logs-max`\n\nThe logs to keep.\n", name) for name in ("a.md", "b.md")]
+    assert rlm.run("How do I keep logs?", pages).answer == "## `logs-max`\n\nThe logs to keep."
+
+
+def test_the_one_excerpt_with_the_questions_words_is_judged_among_many(scores, monkeypatch):
+    scores["under the pot"] = 4, 12
+    text = "".join(f"# Room {n}\n\nIt is clean.\n\n" for n in range(30)) + "# Hall\n\nThe key is under the pot.\n"
+    monkeypatch.setattr(judging.Judges, "quick_relevance", judging.Judges.relevance)
+    assert rlm.run("Where is the key?", [rlm.Text(text, "rooms.md")]).answer == "under the pot"
+
+
+@pytest.mark.parametrize("aggregate", ["total", "average"])
+def test_one_amount_is_not_given_for_a_total_or_an_average(scores, aggregate):
+    scores["640 euros"] = 6, 15
+    question = f"What is the {aggregate} fee of the contracts?"
+    result = rlm.run(question, [rlm.Text("The fee is 640 euros.", "cleaning.md")])
+    assert result.answer == "not found" and "--plan repl" in result.warnings[0]
+    stated = f"The {aggregate} fee is 640 euros."
+    assert rlm.run(question, [rlm.Text(stated, "summary.md")]).answer == stated
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Which guests are staying 5 nights?",
+        "How do I find out how many nights were booked?",
+        "What fraction of nights did Bob book?",
+        "Wie viele nights hat Bob gebucht?",
+        "¿Cuántas nights reservó Bob?",
+    ],
+)
+def test_one_row_is_not_given_for_a_list_or_a_count_however_it_is_asked(scores, tmp_path, question):
+    scores["nights: 5"] = 6, 15
+    result = rlm.run(question, [tmp_path], model="local")
+    assert (result.answer, result.status) == ("not found", "partial") and "--plan sql" in result.message
+
+
+@pytest.mark.parametrize(("question", "warned"), [("Wo liegt unser Ersatzschlüssel?", True), ("Where is it?", False)])
+def test_a_short_question_in_another_language_gets_the_warning(scores, tmp_path, question, warned):
+    assert any("only English" in warning for warning in rlm.run(question, [tmp_path]).warnings) == warned
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("Where is the spare key?", "not found"),
+        ("How do I find the spare key?", "Be on time. The spare key is under the pot. Lock up."),
+    ],
+)
+def test_a_schema_is_not_filled_with_words_that_the_reader_rejects(scores, tmp_path, monkeypatch, question, answer):
+    scores["under the pot"] = 4, -3
+    monkeypatch.setattr(LookupPlan, "tiers", lambda self, spec: ())  # A string needs no language model to shape it.
+    assert rlm.run(question, [tmp_path], model="local", schema={"type": "string"}).answer == answer
 
 
 @pytest.mark.slow
