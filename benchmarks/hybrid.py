@@ -110,11 +110,12 @@ def cranfield() -> None:
     )
 
 
-def speed() -> None:
+def speed(megabytes: int = 1000) -> None:
+    """The size must be over `search.vector_mb`, so that there is no vector index."""
     with Workspace() as world, tempfile.TemporaryDirectory() as folder:
-        session = world.session("a gigabyte")
+        session = world.session(f"{megabytes} MB")
         if not session.info().document_count:
-            write_log(Path(folder, "large.log"), 10**9)
+            write_log(Path(folder, "large.log"), megabytes * 10**6)
             session.load([Path(folder, "large.log")])
         session.search("a first search", method="hybrid")
         encoder, ratios, seconds = open_encoder(world.settings, quiet), [], []
@@ -133,7 +134,7 @@ def speed() -> None:
             ratios.append(seconds[-1] / (embedded - began))
             assert result.vector_coverage == 0
     print(
-        f"A hybrid query over 1 GB: {statistics.median(seconds):.2f} s, {statistics.median(ratios):.2f} times "
+        f"A hybrid query over {megabytes:,} MB: {statistics.median(seconds):.2f} s, {statistics.median(ratios):.2f} times "
         f"embedding its candidates alone, and {max(ratios):.2f} times at worst"
     )
 

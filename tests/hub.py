@@ -17,6 +17,7 @@ class HubHandler(BaseHTTPRequestHandler):
             return b""
         entries = {"id": "any", "siblings": [{"rfilename": name} for name in files]}
         body = json.dumps(entries).encode() if listing else files["/".join(parts[4:])]
+        body = self.server.sign_in_page or body
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("ETag", hashlib.sha256(body).hexdigest())
@@ -42,6 +43,7 @@ def serving(repos, tmp_path, monkeypatch):
     """Points new processes at a hub that holds these files, by repository and name."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), HubHandler)
     server.repos, server.fetched = repos, []
+    server.sign_in_page = None
     server.stalls, server.stalled = False, threading.Event()
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")

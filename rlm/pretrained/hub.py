@@ -2,6 +2,7 @@
 
 import errno
 import io
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,9 @@ from huggingface_hub.utils.tqdm import tqdm
 from rlm.errors import NotFoundError, RLMError, UsageError
 from rlm.pretrained import Progress
 
+_NOT_THE_HUB = (json.JSONDecodeError, UnicodeDecodeError)
+"""What comes of a reply that is a web page."""
+
 
 class Unreachable(RLMError):
     """The hub gave no answer."""
@@ -25,7 +29,7 @@ def list_files(repo: str) -> list[str]:
         try:
             # Not list_repo_files, which retries for half a minute before it admits that there is no network.
             return [file.rfilename for file in huggingface_hub.model_info(repo, timeout=20).siblings or []]
-        except (httpx2.HTTPError, errors.OfflineModeIsEnabled):
+        except (httpx2.HTTPError, errors.OfflineModeIsEnabled, *_NOT_THE_HUB):
             # With no network, what an earlier download left in the cache may be enough.
             if cached := _cached_files(repo):
                 return cached
@@ -74,6 +78,11 @@ def _explained(repo: str) -> Iterator[None]:
         ) from None
     except errors.GatedRepoError:
         raise UsageError(f"{repo} is gated. Accept its terms on huggingface.co, and set HF_TOKEN.") from None
+    except _NOT_THE_HUB:
+        raise Unreachable(
+            f"Cannot download {repo} from {constants.ENDPOINT}: the reply is not the hub's. "
+            "Check whether the network or its proxy wants you to sign in, and try again."
+        ) from None
     except (httpx2.HTTPError, OSError, RuntimeError) as error:
         raise _failure(repo, error) from None
 

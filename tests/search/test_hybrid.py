@@ -214,6 +214,18 @@ def test_the_model_downloads_once_and_with_no_network_search_says_so(load, confi
     assert offline.returncode == 0 and "BM25" in offline.stderr and "Cannot download acme/other" in offline.stderr
 
 
+@pytest.mark.slow
+def test_a_networks_sign_in_page_in_place_of_the_hub_leaves_bm25(load, configure, tmp_path, monkeypatch):
+    load()
+    configure(search={"encoder": "acme/tiny"})
+    command = [sys.executable, "-m", "rlm", "search", "vehicle", "--session", "test"]
+    with serving({"acme/tiny": tiny_encoder.checkpoint()}, tmp_path, monkeypatch) as hub:
+        hub.sign_in_page = b"<html>Sign in</html>"
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0 and "garage" in done.stdout
+    assert "BM25" in done.stderr and "sign in" in done.stderr
+
+
 def test_a_lookup_that_finds_too_little_also_reads_what_is_only_faintly_near(encoder):
     text = rlm.Text("The physician came. " + "The river. " * 9, "notes")
     reader = rlm.FunctionModel(lambda request: json.dumps({"quote": "The physician came.", "answer": "yes"}))
