@@ -134,8 +134,8 @@ def speed(megabytes: int = 1000) -> None:
             ratios.append(seconds[-1] / (embedded - began))
             assert result.vector_coverage == 0
     print(
-        f"A hybrid query over {megabytes:,} MB: {statistics.median(seconds):.2f} s, {statistics.median(ratios):.2f} times "
-        f"embedding its candidates alone, and {max(ratios):.2f} times at worst"
+        f"A hybrid query over {megabytes:,} MB: {statistics.median(seconds):.2f} s, "
+        f"{statistics.median(ratios):.2f} times embedding its candidates alone, and {max(ratios):.2f} times at worst"
     )
 
 
