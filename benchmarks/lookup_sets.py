@@ -11,6 +11,12 @@ from pathlib import Path
 
 _QUESTIONS = Path(__file__).parent / "questions"
 _LEFT_OUT = 3
+_MANUALS = {
+    "click": ("8.1.8", r"docs/[^/]+"),
+    "coverage": ("7.6.10", r"doc/[^/]+"),
+    "flask": ("3.1.0", r"docs/.+"),
+    "pytest": ("8.3.4", r"doc/en/(?!announce/|changelog|reference/plugin_list).+"),
+}
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ def squad(data: Path, folder: Path, *, tuning: bool) -> QuestionSet:
         present += [Question(entry["question"], _any_of(entry["answers"])) for entry in asked]
     chance.shuffle(present)
     chance.shuffle(absent)
-    return QuestionSet("SQuAD 2", folder, present[200:300] + absent[50:90] if tuning else present[:200] + absent[:50])
+    return QuestionSet("SQuAD 2", folder, present[200:300] + absent[50:200] if tuning else present[:200] + absent[:50])
 
 
 def _any_of(answers: list[dict[str, str]]) -> str:
@@ -53,13 +59,16 @@ def _any_of(answers: list[dict[str, str]]) -> str:
     return "|".join(r"\b" + r"\W+".join(words) + r"\b" for text in texts if (words := re.findall(r"\w+", text)))
 
 
-def click(folder: Path) -> QuestionSet:
-    """The manual comes with Click's source distribution, which pip fetches."""
-    fetch = ["download", "--quiet", "--no-deps", "--no-binary", "click", "--dest", str(folder), "click==8.1.8"]
+def manual(project: str, folder: Path) -> QuestionSet:
+    """A manual that comes with its project's source distribution, which pip fetches."""
+    version, pages = _MANUALS[project]
+    fetch = ["download", "--quiet", "--no-deps", "--no-binary", project, "--dest", str(folder), f"{project}=={version}"]
     subprocess.run([sys.executable, "-m", "pip", *fetch], check=True)
-    with tarfile.open(folder / "click-8.1.8.tar.gz") as archive:
-        archive.extractall(folder, [one for one in archive if re.search(r"/docs/[^/]+\.rst$", one.name)], filter="data")
-    return QuestionSet("Click's manual", folder / "click-8.1.8/docs", written("click.txt"))
+    root = f"{project}-{version}"
+    with tarfile.open(folder / f"{root}.tar.gz") as archive:
+        wanted = [one for one in archive if re.fullmatch(rf"{root}/{pages}\.rst", one.name)]
+        archive.extractall(folder, wanted, filter="data")
+    return QuestionSet(f"The manual of {project}", folder / root, written(f"{project}.txt"))
 
 
 def written(name: str) -> list[Question]:
