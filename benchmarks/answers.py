@@ -1,11 +1,12 @@
 """How often the checks flag an honest answer, and how often they catch one altered number, quote or place.
 
-RLM_TEST_DATA=DIR python -m benchmarks.answers [ROUNDS [FIRST]]
+RLM_TEST_DATA=DIR python -m benchmarks.answers [--tuning] [ROUNDS [FIRST]]
 
 Each transcript in benchmarks/transcripts is a JSON object of `question`, `sources` (paths within DIR) and `replies`:
 those that a model wrote as the root, from the real prompts alone and with --max-depth 0.
 They are replayed through the real engine and sandbox, first as they are, and then once a round with one thing
 changed in the answer. What to change is found by this file's own patterns, not by the checker's.
+Those in its folder `tuning` are the ones that the checker was tuned on, and are replayed with `--tuning`.
 A round's changes follow from its number, so a FIRST round that is new gives changes that nothing was tuned on.
 """
 
@@ -100,11 +101,11 @@ def is_caught(result: rlm.RunResult, made: Change) -> bool:
     return any(match.start() < made.start + len(made.text) and made.start < match.end() for match in found)
 
 
-def main(rounds: int = 3, first: int = 1) -> None:
+def main(folder: Path, rounds: int = 3, first: int = 1) -> None:
     data = Path(os.environ.get("RLM_TEST_DATA", CHECKOUT.parent / "shared" / "data"))
-    paths = sorted(TRANSCRIPTS.glob("*.json"))
+    paths = sorted(folder.glob("*.json"))
     if not paths:
-        sys.exit(f"There is no transcript in {TRANSCRIPTS}.")
+        sys.exit(f"There is no transcript in {folder}.")
     announce()
     turns = range(first - 1, first - 1 + rounds)
     counts: Counter[object] = Counter()
@@ -140,4 +141,5 @@ def main(rounds: int = 3, first: int = 1) -> None:
 if __name__ == "__main__":
     with scratch() as (_, environment):
         os.environ.update(environment)
-        main(*map(int, sys.argv[1:]))
+        numbers = [int(word) for word in sys.argv[1:] if word != "--tuning"]
+        main(TRANSCRIPTS / "tuning" if "--tuning" in sys.argv else TRANSCRIPTS, *numbers)

@@ -3,6 +3,7 @@ import pytest
 import rlm
 from rlm.runs.checking.claims import claims
 from rlm.sql.logs.entries import Dialect
+from rlm.sql.logs.records import logfmt_object
 from rlm.sql.logs.repeats import distinct_entries
 from tests.fuzz.targets import TARGETS
 
@@ -34,3 +35,7 @@ def test_a_stretch_of_repeated_lines_with_no_header_is_counted():
 
 def test_a_long_run_of_backticks_is_no_code_and_hides_no_claim():
     assert [claim.text for claim in claims(f"a {'`' * 100_000} 9,120 errors")] == ["9,120"]
+
+
+def test_a_long_word_among_logfmts_pairs_is_passed_over():
+    assert logfmt_object(f'a=1 {"s" * 200_000} b="x y"c=2') == {"a": "1", "b": "x y", "c": "2"}

@@ -42,7 +42,7 @@ _INTERNAL = {*OWN_COLUMNS, "minute", "second", "after", "gist", "other_fields", 
 _MOST_FIELDS = 80
 _DEEPEST = 3
 
-_PAIR = re.compile(r'([^\s="]+)=(?:"((?:[^"\\]|\\.)*+)"|(\S*))')
+_PAIR = re.compile(r'(?<![^\s="])([^\s="]++)=(?:"((?:[^"\\]|\\.)*+)"|(\S*))')
 _SEPARATOR = re.compile(r"(?<!\\)((?:\\\\)*)\\u001[d-fD-F]")
 _ESCAPED = re.compile(r'\\(["\\nt])')
 _STAMPS = [
