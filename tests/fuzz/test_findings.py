@@ -2,6 +2,7 @@ import pytest
 
 import rlm
 from rlm.runs.checking.claims import claims
+from rlm.runs.checking.numbers import Numbers
 from rlm.sql.logs.entries import Dialect
 from rlm.sql.logs.records import logfmt_object
 from rlm.sql.logs.repeats import distinct_entries
@@ -39,3 +40,7 @@ def test_a_long_run_of_backticks_is_no_code_and_hides_no_claim():
 
 def test_a_long_word_among_logfmts_pairs_is_passed_over():
     assert logfmt_object(f'a=1 {"s" * 200_000} b="x y"c=2') == {"a": "1", "b": "x y", "c": "2"}
+
+
+def test_a_version_of_endless_parts_bears_out_its_first():
+    assert Numbers(["3.11" + ".1" * 100_000]).support("3.11")

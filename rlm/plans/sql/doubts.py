@@ -16,6 +16,7 @@ _AGGREGATE = re.compile(r"\b(?:count|sum|avg|min|max|median)\w*\(", re.IGNORECAS
 _BRACKETED = re.compile(r"'[^']*'|\([^()]*\)|\bBETWEEN \S+ AND\b", re.IGNORECASE)
 _LOOSE_OR = re.compile(r"\bOR\b.*\bAND\b|\bAND\b.*\bOR\b", re.IGNORECASE | re.DOTALL)
 _LEVEL = re.compile(r"\blevel = '(\w{3})\w*'")
+_COUNTS = re.compile(r"SELECT (?:count|sum)\([^()]*\)\s+FROM\b", re.IGNORECASE)
 _GROUPED = re.compile(r"\bGROUP BY ([^()]+?)(?= (?:HAVING|ORDER|LIMIT)\b|\s*\Z)", re.IGNORECASE)
 
 
@@ -23,7 +24,7 @@ def wrong_shape(question: str, query: str, result: Result) -> str:
     """What is likely wrong with a query that found something, or nothing."""
     if _LOOSE_OR.search(_BRACKETED.sub(" ", query)):
         return "It has OR and AND with no brackets, and AND binds first. Use IN, or brackets."
-    if lists_for_a_number(question, query, result):
+    if result.total > 1 and asks_for_one_number(question) and not _AGGREGATE.search(query):
         return f"The question asks for one number, and the query gave {result.total:,} rows. Count or add them up."
     grouped = _GROUPED.search(query)
     if result.total > 1 and grouped and all(map(_AGGREGATE.match, result.columns)):
@@ -31,8 +32,9 @@ def wrong_shape(question: str, query: str, result: Result) -> str:
     return ""
 
 
-def lists_for_a_number(question: str, query: str, result: Result) -> bool:
-    return result.total > 1 and asks_for_one_number(question) and not _AGGREGATE.search(query)
+def must_count(question: str, query: str) -> bool:
+    """Whether the query that replaces this one is to be one count or sum."""
+    return asks_for_one_number(question) and bool(_COUNTS.match(query) or not _AGGREGATE.search(query))
 
 
 def unasked_level(question: str, query: str) -> str:

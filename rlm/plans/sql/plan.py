@@ -14,7 +14,7 @@ from rlm.models.local import DEFAULT_MODEL
 from rlm.models.protocol import Message, Request, Tier
 from rlm.plans.base import Plan, PlanResult, Proposal
 from rlm.plans.lookup.finding import NOT_FOUND
-from rlm.plans.sql.doubts import lists_for_a_number, unasked_level, unmet_conditions, wrong_shape
+from rlm.plans.sql.doubts import must_count, unasked_level, unmet_conditions, wrong_shape
 from rlm.plans.sql.tables import show_tables
 from rlm.runs.budget import Stopped
 from rlm.runs.excerpts import as_text
@@ -68,9 +68,8 @@ class SqlPlan(Plan):
         task = run.prompts.render("sql_question", **tables, question=run.question, earlier=run.spec.earlier)
         messages = [Message("user", task)]
         doubted: tuple[str, Result] | None = None
+        opening = _ANY_QUERY
         for last in (False, True):
-            # Told in words to count, a small model often lists the rows again.
-            opening = _ONE_NUMBER if doubted and lists_for_a_number(run.question, *doubted) else _ANY_QUERY
             reply = await run.ask("root", _request(model, system, messages, opening))
             if reply.stop == "refusal":
                 raise Stopped("error", f"{model.name} refused to answer. Reword the question, or name another model.")
@@ -91,6 +90,8 @@ class SqlPlan(Plan):
                     message = f"The model's query failed twice. {error}\n{query}\nWrite it yourself with rlm sql."
                     raise Stopped("error", message) from None
                 objection = {"error": str(error), "elsewhere": _elsewhere(str(error), query, tables)}
+            # While it mends something else, a small model often forgets to count.
+            opening = _ONE_NUMBER if must_count(run.question, query) else _ANY_QUERY
             correction = run.prompts.render("sql_retry", **_NO_OBJECTION | objection)
             messages += [Message("assistant", reply.text.strip() or "(nothing)"), Message("user", correction)]
         if doubted and not _misfit(run, doubted[1]):

@@ -112,7 +112,7 @@ class Numbers:
                 # In a row of CSV, 12,345 is two numbers, though 12,045 is not. And version 3.11.4 is a 3.11.
                 parts = [digits] if whole.fullmatch(digits) else [digits, *re.split(r"[^\d.]", digits)]
                 if digits.count(".") > 1 and not _ADDRESS.fullmatch(digits):
-                    parts += itertools.accumulate(digits.split("."), "{}.{}".format)
+                    parts += itertools.accumulate(digits[:_LONGEST].split("."), "{}.{}".format)
                 self._spellings.update(parts)
                 found.update(reading.value for part in {match[0], *parts} for reading in readings(part))
             found.update(_spelt(text))

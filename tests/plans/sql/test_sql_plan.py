@@ -6,7 +6,7 @@ import pytest
 
 import rlm
 from rlm.errors import UsageError
-from rlm.plans.sql.doubts import wrong_shape
+from rlm.plans.sql.doubts import must_count, wrong_shape
 from rlm.plans.sql.wording import periods
 from rlm.sql.database import Result
 
@@ -171,3 +171,9 @@ def test_a_period_is_told_from_a_day(words, expected):
 def test_a_result_of_the_wrong_shape_is_told_from_a_right_one(question, text, columns, told):
     found = wrong_shape(question, text, Result(columns, [], 3, [], []))
     assert told in found and bool(found) == bool(told)
+
+
+def test_a_second_query_is_held_to_a_count_only_where_the_first_was_one_or_listed_rows():
+    queries = ["SELECT count(*) FROM t", "SELECT a FROM t", "SELECT max(a) FROM t", "SELECT count(*) / 2 FROM t"]
+    assert [must_count("How many?", each) for each in queries] == [True, True, False, False]
+    assert not must_count("How many in each city?", queries[0])
