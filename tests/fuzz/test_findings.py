@@ -3,7 +3,7 @@ import pytest
 import rlm
 from rlm.runs.checking.claims import claims
 from rlm.runs.checking.numbers import Numbers
-from rlm.sql.logs.entries import Dialect
+from rlm.sql.logs.entries import Dialect, parse
 from rlm.sql.logs.records import logfmt_object
 from rlm.sql.logs.repeats import distinct_entries
 from tests.fuzz.targets import TARGETS
@@ -44,3 +44,8 @@ def test_a_long_word_among_logfmts_pairs_is_passed_over():
 
 def test_a_version_of_endless_parts_bears_out_its_first():
     assert Numbers(["3.11" + ".1" * 100_000]).support("3.11")
+
+
+def test_many_blank_lines_within_a_syslog_entry_are_no_trace():
+    text = "Mar  1 09:00:01 web sshd[1]: one" + "\n" * 100_000 + " two\nMar  1 09:00:02 web sshd[1]: three"
+    assert list(parse(text, 1, Dialect("syslog")).lines) == [1, 100_002]

@@ -21,7 +21,7 @@ SEPARATORS = ("\x1d", "\x1e", "\x1f")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _UNLIKE_TRACE = re.compile(rf"\n(?!{TRACE})", re.MULTILINE)
 STARTS_TRACE = re.compile(
-    r'^(?:(?:\s|#011)*(?:at \S+\(|File ".*", line |Caused by: |\.\.\. \d+ more)'
+    r'^(?:(?:[ \t]|#011)*+(?:at \S+\(|File ".*", line |Caused by: |\.\.\. \d+ more)'
     r"|Traceback \(|(?:\w+\.)+\w*(?:Exception|Error)\b)",
     re.MULTILINE,
 )
