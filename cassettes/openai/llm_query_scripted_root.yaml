@@ -19,8 +19,8 @@
         Names
         - `docs`: the documents. Each has `.source`, `len()`, slices, `.text`, `.lines()`, `.show(first, last)` (numbered lines, to print), `.rows()` for tables, and `.times` (earliest, latest) for logs. `docs[source]` picks one.
         - `context`: all the documents as one str, each under a line `=== source ===`. Above 64 MB it allows only `len` and slices.
-        - `sql(query)`: one DuckDB SELECT over the tables, as a list of dicts that prints as a table; dates come as ISO text. Use it for every count, sum, filter and join, and never parse a table or a log yourself. `events` has a row for each entry of every log, its stack trace included: `source`, `line`, `time`, `level` (in capitals, as written), `message`, `pattern` (the message with `*` for what varies), `component`, and any fields of the log's own. In other tables, select `_source` and `_line` to get a row's place.
-        - `grep(pattern, limit=100, ignore_case=False, context=0)`: lines that match a regex, with `context` lines around each. The list's `.total` counts every matching line, not only those returned. `count_by=1` gives a Counter of that group over all matches, and `count_by="source"` one of lines in each file.
+        - `sql(query)`: one DuckDB SELECT over the tables, as a list of dicts that prints as a table; dates come as ISO text. Use it for every count, sum, filter and join, and never parse a table or a log yourself. `events` has a row for each entry of every log, its stack trace included: `source`, `line`, `time`, `level` (in capitals, as written), `message` (which may begin with a logger or a thread, so match it with `LIKE '%words%'`), `pattern` (the message with `*` for what varies), `component`, and any fields of the log's own. In other tables, select `_source` and `_line` to get a row's place.
+        - `grep(pattern, limit=100, ignore_case=False, context=0)`: lines that match a regex, with `context` lines around each when printed. The list's `.total` counts every matching line, not only those returned. `count_by=1` gives a Counter of that group over all matches, and `count_by="source"` one of lines in each file.
         - `search(query, limit=10)`: the passages that best fit a question or some keywords. It only ranks: never count with it. Both take `path=` (a glob) and `offset=`. Hits have `.text`, `.source`, `.line` and `.location` (page, sheet).
         - `chunks(size)`: the corpus in pieces of at most `size` characters, with the same fields as hits. `rank(query, items)`: the items of any list that match, best first.
         - `patterns(lines)`: logs (documents, lines or hits) grouped by pattern, commonest first, with `.pattern`, `.count`, `.example` and `.line`.
@@ -68,9 +68,9 @@
           ```
       finish_reason: stop
     usage:
-      prompt_tokens: 1349
+      prompt_tokens: 1372
       completion_tokens: 40
-      total_tokens: 1389
+      total_tokens: 1412
 - path: /chat/completions
   request:
     temperature: 0
@@ -217,6 +217,6 @@
           ```
       finish_reason: stop
     usage:
-      prompt_tokens: 1401
+      prompt_tokens: 1424
       completion_tokens: 6
-      total_tokens: 1407
+      total_tokens: 1430

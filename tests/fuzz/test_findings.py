@@ -49,3 +49,7 @@ def test_a_version_of_endless_parts_bears_out_its_first():
 def test_many_blank_lines_within_a_syslog_entry_are_no_trace():
     text = "Mar  1 09:00:01 web sshd[1]: one" + "\n" * 100_000 + " two\nMar  1 09:00:02 web sshd[1]: three"
     assert list(parse(text, 1, Dialect("syslog")).lines) == [1, 100_002]
+
+
+def test_a_block_quotation_of_one_endless_word_is_no_claim():
+    assert [claim.text for claim in claims(f"> {'re-' * 50_000}\n> (two, words)")] == ["(two, words)"]

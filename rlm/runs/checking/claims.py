@@ -23,7 +23,7 @@ _QUOTED = re.compile(
 _BLOCK_QUOTE = re.compile(r"^ {0,3}> +([^\d\s].*|\d.{20,})", re.MULTILINE)
 # What may follow a block quotation on its line: markers, and a source in brackets or after a dash.
 _ATTRIBUTION = re.compile(r"(?:\s*(?:\[[\d?, ]+\]|\([^()]*\d[^()]*\)|[—–] .{0,80}:\d+))*\s*\Z")
-_SEVERAL_WORDS = re.compile(rf"\w\S*\s+\S*\w|[{UNSPACED}]{{4}}")
+_SEVERAL_WORDS = re.compile(rf"(?<!\S)[^\w\s]*+\w\S*+\s++[^\w\s]*+\w|[{UNSPACED}]{{4}}")
 _EXTENSION = re.compile(r"\.[A-Za-z]\w{0,7}(?:\.\d+)?\Z")
 _NOT_FIGURES = re.compile(
     r"""\b[a-z]+://\S+ | \]\([^()\s]*\)
