@@ -78,7 +78,8 @@ def parse_lines(text: str, numbers: Sequence[int], dialect: Dialect) -> Entries:
     """The same for lines that are `cleaned` already, and have these numbers."""
     main = FORMATS[dialect.format] if dialect.format else PLAIN
     text = text.rstrip("\n")
-    lead, *parts = main.regex.split("\n" + text)
+    parts = main.regex.split("\n" + text)
+    lead = parts.pop(0)
     step = main.regex.groups + 1
     bodies = parts[step - 1 :: step]
     strays = [(0, lead[1:])] if lead.strip() else []

@@ -4,6 +4,7 @@ import functools
 import gc
 import os
 import re
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from rlm.sql.engine import PARQUET, Connection, connect, identifier, literal, read_csv
@@ -69,8 +70,8 @@ def _write_patterns(connection: Connection, text: str, line: int, dialect: Diale
     for key, first, count in zip(keys, entries.lines, repeats, strict=True):
         groups.setdefault(key, [first, 0])[1] += count
     kinds = {"level": "VARCHAR", "process": "VARCHAR", "pattern": "VARCHAR", "line": "BIGINT", REPEATS: "BIGINT"}
-    rows = _ROW.join(_CELL.join([*key, *map(str, tally)]) for key, tally in groups.items()).encode(errors="replace")
-    _copy(connection, rows.translate(_LINES), kinds, {name: name for name in kinds}, path)
+    rows = _rows(list(zip(*([*key, *map(str, tally)] for key, tally in groups.items()), strict=True)))
+    _copy(connection, rows, kinds, {name: name for name in kinds}, path)
     return {"patterns": counts}
 
 
@@ -94,12 +95,12 @@ def _write_entries(connection: Connection, text: str, line: int, dialect: Dialec
         columns["second"] = ("0." + "\n".join(seconds).translate(_PUNCTUATION).replace("\n", "\n0.")).split("\n")
         kinds |= {"minute": "BIGINT", "second": "DOUBLE"}
         values["time"] = "make_timestamp(minute * 1000000 + floor(second * 1e8 + 1e-4)::BIGINT)"
-    rows = _ROW.join(map(_CELL.join, zip(*columns.values(), strict=True))).encode(errors="replace")
+    rows = _rows(list(columns.values()))
     if b"\n" in rows:
         texts = [name for name in given if kinds[name] == "VARCHAR" and name != "level"]
         values |= {name: f"replace({values[name]}, chr({ord(_BREAK)}), chr(10))" for name in texts}
     values["message"] = f"coalesce({values['message']}, '')"
-    _copy(connection, rows.translate(_LINES), kinds, values, path)
+    _copy(connection, rows, kinds, values, path)
     zones = zones_of(minutes, afters)
     return {
         "entries": len(entries.lines),
@@ -132,12 +133,24 @@ def _type_of(values: list[str]) -> str:
     return "DOUBLE" if all(map(_FRACTION.fullmatch, distinct)) else "VARCHAR"
 
 
+def _rows(columns: Sequence[Sequence[str]]) -> bytes:
+    """Each row has an empty cell at each end, as one join of all the cells is far quicker than one for each row."""
+    width, count = len(columns) + 1, len(columns[0]) if columns else 0
+    cells = [_ROW] * (width * count + 1)
+    cells[0] = ""
+    for place, values in enumerate(columns, 1):
+        cells[place::width] = values
+    return _CELL.join(cells).encode(errors="replace")
+
+
 def _copy(connection: Connection, rows: bytes, kinds: dict[str, str], values: dict[str, str], path: str) -> None:
     staged = path + ".rows"
     try:
         with open(staged, "wb") as file:
-            file.write(rows)
-        source = read_csv(staged, kinds, _CELL, "quote = '', escape = ''", len(rows))
+            file.write(rows.translate(_LINES) if b"\n" in rows or b"\r" in rows else rows.replace(_ROW.encode(), b"\n"))
+        source = read_csv(
+            staged, {"_first": "VARCHAR", **kinds, "_last": "VARCHAR"}, _CELL, "quote = '', escape = ''", len(rows)
+        )
         listed = ", ".join(f"{value} AS {identifier(name)}" for name, value in values.items())
         connection.execute(f"COPY (SELECT {listed} FROM {source}) TO {literal(path)} ({PARQUET})")
     finally:
