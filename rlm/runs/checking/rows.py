@@ -58,7 +58,7 @@ class Rows:
 
 def _tables(shown: str) -> Iterator[_Table]:
     """A table has at least two rows."""
-    for kind, group in itertools.groupby(re.finditer(r".+", shown), lambda line: _kind(line[0])):
+    for kind, group in itertools.groupby(re.finditer(r"(?m)^.*", shown), lambda line: _kind(line[0])):
         lines = list(group)
         if kind == "printed":
             for line in lines:
@@ -82,7 +82,7 @@ def _kind(line: str) -> str:
     if re.search(r"""[{(]['"]|['"]\)""", line):
         return "printed"
     plain = len(line) < _MOST_CHARS and _PLAIN_ROW.fullmatch(line)
-    return "plain" if plain and plain[1] != line.strip() and not re.fullmatch(_NUMBER, plain[1]) else ""
+    return "plain" if plain and plain[1] != line.strip() and _NAMES_SOMETHING.search(plain[1]) else ""
 
 
 def _cells(line: str, kind: str) -> list[str]:

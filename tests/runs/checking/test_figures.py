@@ -70,6 +70,11 @@ def test_a_figure_that_was_the_number_of_something_else_is_doubted(figure, answe
     assert doubted(answer.format(figure)) == [figure]
 
 
+def test_a_total_that_is_printed_apart_from_its_parts_checks():
+    answer, evidence = "6 refunds", Evidence("?", ["6.0; 6.0", "2 refunds\n4 refunds", "total 6"])
+    assert Figures(evidence, [], [], []).objection(claims(answer)[0], answer, []) == ""
+
+
 def test_invented_figures_do_not_bear_each_other_out():
     assert doubted("There are 900: 400 here and 500 there.") == ["900", "400", "500"]
 
