@@ -14,6 +14,8 @@ from tests.provider import Provider
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
 LARGE = "local:large"
+MORE = "  ..."
+"""Stands for lines that are left out, such as passages whose scores nearly tie."""
 
 
 def transcripts():
@@ -51,6 +53,8 @@ def test_each_command_prints_what_the_page_shows(cli, tmp_path, monkeypatch):
                 arguments += ["--pack", "1"] if arguments[0] == "map" else ["--plan", "sql"]
             done = cli(*arguments)
         printed = [without_ids(line) for line in (done.stdout + done.stderr).splitlines()]
-        assert [line for line in map(without_ids, shown) if line not in printed] == [], done.stdout + done.stderr
-        assert set(map(without_ids, done.stdout.splitlines())) <= {*map(without_ids, shown), ""}
+        assert [line for line in map(without_ids, shown) if line not in (*printed, MORE)] == [], (
+            done.stdout + done.stderr
+        )
+        assert MORE in shown or set(map(without_ids, done.stdout.splitlines())) <= {*map(without_ids, shown), ""}
         assert done.returncode == (3 if "This can:" in done.stderr else 0)
