@@ -53,3 +53,8 @@ def test_many_blank_lines_within_a_syslog_entry_are_no_trace():
 
 def test_a_block_quotation_of_one_endless_word_is_no_claim():
     assert [claim.text for claim in claims(f"> {'re-' * 50_000}\n> (two, words)")] == ["(two, words)"]
+
+
+@pytest.mark.parametrize("middle", [" " * 200_000, " — a:1" * 60 + " "], ids=["spaces", "sources"])
+def test_what_only_looks_like_the_source_of_a_block_quotation_stays_in_it(middle):
+    assert [claim.text for claim in claims(f"> it was{middle}down [1] (a.log, line 2)")][0] == f"it was{middle}down"

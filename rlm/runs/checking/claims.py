@@ -22,7 +22,8 @@ _QUOTED = re.compile(
 )
 _BLOCK_QUOTE = re.compile(r"^ {0,3}> +([^\d\s].*|\d.{20,})", re.MULTILINE)
 # What may follow a block quotation on its line: markers, and a source in brackets or after a dash.
-_ATTRIBUTION = re.compile(r"(?:\s*(?:\[[\d?, ]+\]|\([^()]*\d[^()]*\)|[—–] .{0,80}:\d+))*\s*\Z")
+_ATTRIBUTION = re.compile(r"(?:\[[\d?, ]++\]|\([^()\d]*+\d[^()]*+\)|[—–] .{0,80}:\d++)\Z")
+_ATTRIBUTION_CHARS = 300
 _SEVERAL_WORDS = re.compile(rf"(?<!\S)[^\w\s]*+\w\S*+\s++[^\w\s]*+\w|[{UNSPACED}]{{4}}")
 _EXTENSION = re.compile(r"\.[A-Za-z]\w{0,7}(?:\.\d+)?\Z")
 _NOT_FIGURES = re.compile(
@@ -156,9 +157,16 @@ def _quotations(prose: str) -> Iterator[tuple[int, int]]:
         if _SEVERAL_WORDS.search(match[inside]):
             yield match.span(inside)
     for match in _BLOCK_QUOTE.finditer(prose):
-        words = _ATTRIBUTION.sub("", match[1])
+        words = _unattributed(match[1])
         if _SEVERAL_WORDS.search(words) and not re.match(r"\W*(?:note|caveat|warning)\b\W*:|[—–]", words, re.I):
             yield match.start(1), match.start(1) + len(words)
+
+
+def _unattributed(line: str) -> str:
+    line = line.rstrip()
+    while found := _ATTRIBUTION.search(line, max(0, len(line) - _ATTRIBUTION_CHARS)):
+        line = line[: found.start()].rstrip()
+    return line
 
 
 def _list_numbers(text: str) -> Iterator[tuple[int, int]]:

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from rlm.runs.checking.dates import implied_numbers
 
@@ -77,11 +78,12 @@ def figures(text: str) -> Iterator[tuple[int, int]]:
                 yield match.start() + part.start(), match.start() + part.end()
 
 
-def readings(figure: str) -> list[Reading]:
+@lru_cache(maxsize=4096)
+def readings(figure: str) -> tuple[Reading, ...]:
     """What a figure may mean, without its sign: 1.234 is a fraction in one country and a thousand in another."""
     match = FIGURE.fullmatch(figure)
     if not match or len(figure) > _LONGEST:
-        return []
+        return ()
     digits, _, exponent = match["digits"].lower().partition("e")
     scale = _SCALES.get(match["scale"], 1) * 10.0 ** int(exponent or 0)
     found = []
@@ -91,7 +93,7 @@ def readings(figure: str) -> list[Reading]:
             step = scale / 10 ** len(fraction)
             zeros = 0 if fraction else len(whole) - len(whole.rstrip("0"))
             found.append(Reading(float(f"{whole}.{fraction}") * scale, step, step * 10**zeros))
-    return list(dict.fromkeys(found))
+    return tuple(dict.fromkeys(found))
 
 
 def values(text: str) -> list[float]:
