@@ -12,9 +12,12 @@ from pathlib import Path
 _QUESTIONS = Path(__file__).parent / "questions"
 _LEFT_OUT = 3
 _MANUALS = {
+    "black": ("24.10.0", r"docs/(?!change_log).+"),
     "click": ("8.1.8", r"docs/[^/]+"),
     "coverage": ("7.6.10", r"doc/[^/]+"),
     "flask": ("3.1.0", r"docs/.+"),
+    "gunicorn": ("23.0.0", r"docs/source/(?![^/]*news)[^/]+"),
+    "mypy": ("1.14.1", r"docs/source/(?!changelog)[^/]+"),
     "pytest": ("8.3.4", r"doc/en/(?!announce/|changelog|reference/plugin_list).+"),
 }
 
@@ -66,7 +69,7 @@ def manual(project: str, folder: Path) -> QuestionSet:
     subprocess.run([sys.executable, "-m", "pip", *fetch], check=True)
     root = f"{project}-{version}"
     with tarfile.open(folder / f"{root}.tar.gz") as archive:
-        wanted = [one for one in archive if re.fullmatch(rf"{root}/{pages}\.rst", one.name)]
+        wanted = [one for one in archive if re.fullmatch(rf"{root}/{pages}\.(?:rst|md)", one.name)]
         archive.extractall(folder, wanted, filter="data")
     return QuestionSet(f"The manual of {project}", folder / root, written(f"{project}.txt"))
 
