@@ -57,4 +57,4 @@ def test_a_block_quotation_of_one_endless_word_is_no_claim():
 
 @pytest.mark.parametrize("middle", [" " * 200_000, " — a:1" * 60 + " "], ids=["spaces", "sources"])
 def test_what_only_looks_like_the_source_of_a_block_quotation_stays_in_it(middle):
-    assert [claim.text for claim in claims(f"> it was{middle}down [1] (a.log, line 2)")][0] == f"it was{middle}down"
+    assert claims(f"> it was{middle}down [1] (a.log, line 2)")[0].text == f"it was{middle}down"

@@ -7,34 +7,28 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from rlm.ingest.names import comparable
 from rlm.runs.checking import dates
-from rlm.runs.checking.claims import MARKER, PLACE, Claim, claims, leaves, marked
+from rlm.runs.checking.claims import MARKER, Claim, claims, leaves, marked
 from rlm.runs.checking.evidence import Evidence
 from rlm.runs.checking.figures import UNSEEN, Figures
 from rlm.runs.checking.numbers import FIGURE, readings, values
+from rlm.runs.checking.places import Places
 from rlm.runs.checking.saving_claims import unsaved
 from rlm.runs.checking.typed import GAP, Literals
-from rlm.runs.quotes import QUOTE_CHARS, QuoteFinder, forgiving_pattern
+from rlm.runs.quotes import QuoteFinder
 from rlm.runs.reads import Reads
 from rlm.runs.results import Citation, Unchecked
 from rlm.search.patterns import Pattern, TooSlow
-from rlm.search.scan import Place
-from rlm.store.documents import Document
 from rlm.world.corpus import Corpus
 
 _LONG_ANSWER_CHARS = 100_000
 _MOST_HIT_CHARS = 2**21
 _MOST_HITS = 2000
 _TERM_WORDS = 4
-_NEAR_LINES = 1
 _QUOTE_KEYS = ("quote", "quotes", "quotation", "excerpt")
 _DENIAL = re.compile(
     r"\b(?:no|not|none|never|neither|nor|nothing|zero|0|without|absent|search\w*|look\w*)\b|n['’]t", re.I
 )
-# What stands between a quotation and the place that is given for it, and between a place and its quotation.
-_QUOTE_TO_PLACE = re.compile(r"[\"'”’»」]?[ ,(\[|*`—–-]*(?:(?:at|in|see|e\.g\.) [`(]?)?")
-_PLACE_TO_QUOTE = re.compile(r"[`*)]*(?::| [—–-]| says:?| reads:?)(?: +|\s*\n> *)\**[\"'“„‘«「]")
 _WORD_BEFORE = re.compile(r"[\w./-]*\Z")
 
 
@@ -99,7 +93,6 @@ class Checker:
         self._hits = reads.hits()
         self._citations = {cited.n: cited for cited in citations}
         self._files = files
-        self._named: dict[str, list[Document]] = {}
         self._evidence = evidence
         used = (each for each in citations if each.n in evidence.cited)
         self._cited = [f"{each.quote}\nline {each.line} {each.location or ''}" for each in used]
@@ -125,7 +118,7 @@ class Checker:
         found = claims(text)
         doubts += [self._doubt(claim, text, typed, found) for claim in found]
         for said in unsaved(text if typed.everything else "\n".join(typed.texts), self._files):
-            if said in text and not self._documents(said) and not self._finder.occurs(said, ""):
+            if said in text and not self._places.documents(said) and not self._finder.occurs(said, ""):
                 doubts.append(Doubt("place", said, "no such file was kept. Use save(name, data), or write under out/"))
         return list(dict.fromkeys(filter(None, doubts)))
 
@@ -175,62 +168,10 @@ class Checker:
         return Doubt("marker", claim.text, "no citation has this number")
 
     def _place(self, claim: Claim, text: str, others: list[Claim], written: bool) -> Doubt | None:
-        match = PLACE.fullmatch(claim.text)
-        assert match is not None
-        first, last = int(match["first"]), int(match["last"] or match["first"])
-        documents = self._documents(match["path"])
-        fitting = [document for document in documents if 1 <= first <= last <= document.lines]
-        if fitting and not written:
-            return None
-        quotes = [other.text for other in others if other.form == "quote" and _goes_with(other, claim, text)]
-        if any(self._finder.at_line(quote, fitting, first) for quote in quotes):
-            return None
-        places = [place for quote in quotes for place in self._finder.forgiving(quote, fitting, _MOST_HITS)]
-        if any(self._lies_at(place, first, last) for place in places):
-            return None
-        near = [other for other in others if text.count("\n", *sorted((other.start, claim.start))) <= _NEAR_LINES]
-        if not places and any(self._was_seen(document, first, near) for document in fitting):
-            return None
-        # The corpus may itself speak of a place, as a stack trace does, or of a host and its port.
-        if not (written or documents) or self._in_corpus(_spoken_of(match)):
-            return None
-        if places:
-            line = self._corpus.text(places[0].document).line_at(places[0].start)
-            return Doubt("place", claim.text, f"the words quoted beside it are not there. They are at line {line}")
-        if fitting:
-            return Doubt("place", claim.text, "nothing that you saw or cited is at this line")
-        if documents:
-            return Doubt("place", claim.text, f"that document has {max(each.lines for each in documents):,} lines")
-        if claim.text in self._evidence.question or match["path"].removeprefix("out/") in self._files:
-            return None
-        return Doubt("place", claim.text, "there is no such document")
-
-    def _lies_at(self, place: Place, first: int, last: int) -> bool:
-        """Whether a place lies at these lines.
-
-        The lines may also be where a search hit, a record or an entry with a stack trace begins.
-        """
-        text = self._corpus.text(place.document)
-        start, next_line, end = text.line_start(first), text.line_start(first + 1), text.line_start(last + 3)
-        if indented := re.match(r"(?:[ \t].*\n)+", text.read(end, end + QUOTE_CHARS)):
-            end += indented.end()
-        hit_ends = [high for low, high in self._hits.get(place.document.seq, ()) if start <= low < next_line]
-        return start < place.end and place.start < max([end, *hit_ends])
-
-    def _was_seen(self, document: Document, line: int, others: list[Claim]) -> bool:
-        text = self._corpus.text(document)
-        start, end = text.line_start(line), text.line_start(line + 1)
-        cited = (each for each in self._citations.values() if each.doc_id == document.id)
-        if any(each.start < end and start < each.end for each in cited):
-            return True
-        words = _flat(text.read(start, min(end, start + 120)))
-        quotes = (forgiving_pattern(claim.text) for claim in others if claim.form == "quote")
-        passage = text.read(start, min(end, start + 2**16))
-        return (
-            (len(words) > 3 and words in _flat(self._shown))
-            or self._figures.undated.support(str(line), exactly=True)
-            or any(re.search(quote, passage, re.IGNORECASE) for quote in quotes if quote)
-        )
+        why = self._places.objection(claim, text, others, written)
+        path = claim.text.rpartition(":")[0]
+        outside = claim.text in self._evidence.question or path.removeprefix("out/") in self._files
+        return Doubt("place", claim.text, why) if why and (self._places.documents(path) or not outside) else None
 
     def _number(self, claim: Claim, text: str, others: list[Claim]) -> Doubt | None:
         if claim.form == "date":
@@ -249,18 +190,9 @@ class Checker:
     def _is_known(self, expression: str) -> bool:
         return Pattern(expression).occurs_in(self._known)
 
-    def _in_corpus(self, expression: str) -> bool:
-        return bool(self._finder.scan(expression, self._corpus.documents, 1))
-
-    def _documents(self, path: str) -> list[Document]:
-        """The documents that a path may stand for. What is left of a name with spaces in it is its last word."""
-        name = comparable(re.sub(r"\A(?:\.+[/\\])+", "", path)).lstrip("/")
-        if name not in self._named:
-            ends = (f"/{name}", f" {name}")
-            self._named[name] = [
-                each for each in self._corpus.documents if comparable(f"/{each.source}").endswith(ends)
-            ]
-        return self._named[name]
+    @cached_property
+    def _places(self) -> Places:
+        return Places(self._corpus, self._hits, self._citations.values(), self._shown, self._figures.undated)
 
     @cached_property
     def _figures(self) -> Figures:
@@ -293,18 +225,6 @@ def _worth_checking(text: str, typed: _Typed) -> str:
     parts = {part.strip() for each in typed.texts for part in re.split(f"[\n{GAP}]", each)}
     telling = [part for part in parts if re.search(r"\d|\w \w", part)]
     return "\n".join(dict.fromkeys(line for line in text.split("\n") if any(part in line for part in telling)))
-
-
-def _spoken_of(place: re.Match[str]) -> str:
-    """A pattern for the place as compilers and stack traces write it."""
-    line = re.escape(place[0].removeprefix(place["path"])[1:])
-    return rf'{re.escape(place["path"])}(?:[:(]|", line ){line}(?:$|[^0-9])'
-
-
-def _goes_with(quote: Claim, place: Claim, text: str) -> bool:
-    if quote.start < place.start:
-        return bool(_QUOTE_TO_PLACE.fullmatch(text, quote.start + len(quote.text), place.start))
-    return bool(_PLACE_TO_QUOTE.fullmatch(text, place.start + len(place.text), quote.start))
 
 
 def _word_before(text: str, claim: Claim) -> str:

@@ -55,7 +55,8 @@ def date_patterns(date: str) -> list[str]:
         patterns = [f"{_day(*parts)}|{_day(*reversed(parts))}"]
     if year:
         short = year[0][2:]
-        patterns.append(f"{year[0]}|{_BEFORE}{short}[-/]?[01][0-9][-/]?[0-3][0-9]{_AFTER}|/[0-9][0-9]?/{short}{_AFTER}")
+        alone = f"{_BEFORE}(?:[0-3][0-9][0-3][0-9])?{year[0]}(?:[01][0-9]|{_AFTER})"
+        patterns.append(f"{alone}|{_BEFORE}{short}[-/]?[01][0-9][-/]?[0-3][0-9]{_AFTER}|/[0-9][0-9]?/{short}{_AFTER}")
     return patterns
 
 

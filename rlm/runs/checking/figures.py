@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import cache, cached_property, partial
 
 from rlm.runs.checking.claims import Claim
+from rlm.runs.checking.columns import Columns
 from rlm.runs.checking.evidence import Evidence
 from rlm.runs.checking.numbers import FIGURE, Numbers, values
 from rlm.runs.checking.roles import Around, Roles
@@ -16,14 +17,19 @@ UNSEEN = "it is in nothing that you were shown"
 
 _ELSEWHERE = "you saw it only as the number of something else"
 _MOST_TERMS = 4
+_CLAUSE_CHARS = 80
 _NEAR_CHARS = 24
 _LEAD_CHARS = 4000
+_ROW_CHARS = 120
 # In SQL these are places and sizes, not conditions.
 _SQL_NUMBERS = re.compile(r"(?i)\b(?:group|order) by [\d, ]+(?:desc[\d, ]*)?|(?<=[,(]) ?\d\)")
 _CHANGE = re.compile(
     r"(?i)\b(?:up|down|more|less|fewer|than|ris\w+|rose|fell|fall\w*|drop\w*|gr[eo]w\w*|(?:in|de)creas\w+|chang\w+"
     r"|higher|lower|other|from|vs|rest|not|remain\w+)\b|[+−→Δ]"
 )
+_COUNTS = r"(?<![\d.,])(?P<part>\d[\d,]*) (?:out )?of (?:the |all )?(?P<whole>\d[\d,]*\d)"
+_COUNTS_BEFORE = re.compile(rf"{_COUNTS}(?: [^\W\d]+){{0,2}} \((?:about |roughly |~)?\Z")
+_COUNTS_AFTER = re.compile(rf" \({_COUNTS}\)")
 _ITEM = re.compile(r"\s*(?:[-*|]|\d+[.)] )")
 
 
@@ -47,6 +53,8 @@ class Figures:
 
     def objection(self, claim: Claim, text: str, others: list[Claim]) -> str:
         """Why the figure does not check, or nothing."""
+        if _is_percentage(claim) and (why := _against_its_counts(claim, text)):
+            return why
         why = self._why_unseen(claim, text)
         counts = [other for other in others if other.form == "number" and other != claim and not _is_percentage(other)]
         follows = self._is_a_share if _is_percentage(claim) else self._is_a_sum
@@ -57,6 +65,8 @@ class Figures:
         around = Around(before[-_NEAR_CHARS:], after[:_NEAR_CHARS], _heading(claim, text), claim.sentence(text))
         if not self._roles.support(figure, around):
             return _ELSEWHERE if self.all.support(figure, exactly=True) else UNSEEN
+        if source := self._columns.source(claim, text):
+            return f"the rest of its column follows output whose row for it is {source.strip()[:_ROW_CHARS]!r}"
         labels = self._rows.labels(before, after)
         if not labels or self._roles_in(self._rows.of(labels)).support(figure, around):
             return ""
@@ -85,6 +95,24 @@ class Figures:
     @cached_property
     def _rows(self) -> Rows:
         return Rows(self._seen)
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return Columns(self._rows.tables)
+
+
+def _against_its_counts(share: Claim, text: str) -> str:
+    """Objects to "12 of 300 requests (9%)", wherever the 9% came from."""
+    before, after = share.beside(text)
+    lead, rest = before[-_CLAUSE_CHARS:].replace("*", ""), after[:_CLAUSE_CHARS].replace("*", "")
+    stated = (_COUNTS_BEFORE.search(lead) if rest.startswith(")") else None) or _COUNTS_AFTER.match(rest)
+    if not stated:
+        return ""
+    ratios = [100 * part / whole for part in values(stated["part"]) for whole in values(stated["whole"]) if whole]
+    # Code may have cut the fraction off rather than rounded it.
+    if not ratios or Numbers(f"{ratio:f}; {ratio // 1}" for ratio in ratios).support(share.text, lead):
+        return ""
+    return f"{stated['part']} of {stated['whole']} is {ratios[0]:.3g}%"
 
 
 def _values(claims: Iterable[Claim]) -> list[float]:

@@ -184,3 +184,25 @@ PIECES = [*"019.,:-/ \n\"'“”`>[]|%*<eT٣", "2008", "Nov", "pm", "app.log", "
 @pytest.mark.slow
 def test_any_text_can_be_checked_and_what_is_flagged_is_in_it(check, text):
     assert all(claim in f"So {text}" for _, claim in check(f"So {text}", f"FINAL([{'So ' + text!r}, {'9' * 400}])"))
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "The valve held for 1,250 ms (app.log:{}).",
+        "| What | Where |\n|---|---|\n| valve burst | app.log:{} |",
+        "It started well (app.log:1), and after 1250 ms it was over, at app.log:{}.",
+    ],
+)
+def test_a_place_must_hold_what_stands_beside_it_if_the_model_saw_that_at_another(check, answer):
+    seen = "".join(f"{number}: {line}\n" for number, line in enumerate(LOG.splitlines(), 1))
+    assert check(answer.format(2), seen=seen) == []
+    assert check(answer.format(4), seen=seen) == [("place", "app.log:4")]
+
+
+def test_a_count_beside_a_place_need_not_be_at_it(check):
+    assert check("There were 9,983 errors, the first at app.log:2.") == []
+
+
+def test_a_year_is_not_borne_out_by_the_inside_of_a_longer_number(check):
+    assert check("It was on 2065-10-18.", seen="2015-10-18 session 7720659") == [("number", "2065-10-18")]

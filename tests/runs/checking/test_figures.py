@@ -21,11 +21,11 @@ writes 73
 """
 
 
-def doubted(answer, code=""):
+def doubted(answer, code="", seen=SEEN):
     evidence = Evidence("?")
     evidence.was_given(TASK)
     evidence.ran(code)
-    evidence.saw(SEEN)
+    evidence.saw(seen)
     figures, found = Figures(evidence, [], [], [2000]), claims(answer)
     return [claim.text for claim in found if claim.form == "number" and figures.objection(claim, answer, found)]
 
@@ -81,3 +81,33 @@ def test_invented_figures_do_not_bear_each_other_out():
 
 def test_a_whole_number_may_be_a_percentage_that_the_code_worked_out():
     assert doubted("It is 58% full.", "print('reads', round(100 * a / b))") == []
+
+
+def table(*counts):
+    rows = zip(("Dr Ann Lee", "R. Bob Marr", "Cy Twombly", "Dee (part-time)"), counts, strict=True)
+    return "| Author | Papers |\n|---|--:|\n" + "".join(f"| {name} | **{count}** |\n" for name, count in rows)
+
+
+AUTHORS = "[('lee,a', 11), ('marr,rb', 10), ('twombly,c', 8), ('dee', 7), ('eve', 6)]\n13 files"
+
+
+@pytest.mark.parametrize(("counts", "wrong"), [((11, 10, 8, 7), []), ((11, 13, 8, 7), ["13"]), ((11, 10, 8, 6), ["6"])])
+def test_a_cell_is_held_to_the_output_that_its_column_was_copied_from(counts, wrong):
+    assert doubted(table(*counts), seen=AUTHORS) == wrong
+
+
+def test_a_column_may_be_put_together_from_two_outputs():
+    assert doubted(table(11, 10, 9, 9), seen=f"{AUTHORS}\n[('twombly', 9), ('dee', 9)]") == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "wrong"),
+    [
+        ("347 of the 1,597 entries (22%), or 21% (347 of 1,597) in whole numbers.", []),
+        ("347 of the 1,597 entries (88%) are bad.", ["88%"]),
+        ("**88%** (347 of 1,597) are bad.", ["88%"]),
+        ("347 of the 1,597 entries (disk at 88%) are bad.", []),
+    ],
+)
+def test_a_share_must_be_that_of_the_counts_that_it_is_given_with(answer, wrong):
+    assert doubted(answer, seen=f"{SEEN}21%") == wrong
