@@ -2,8 +2,7 @@
 
 python -m benchmarks.lookup [squad] [manual] [planted] [--tuning] [--misses] [--home FOLDER]
 
-The manuals to tune on are Flask's and pytest's. --npm FOLDER adds npm's docs/content, and --rlm FOLDER adds the README
-and docs of rlm 0.1.0.
+To the manuals to tune on, --npm FOLDER adds npm's docs/content, and --rlm FOLDER adds the README and docs of rlm 0.1.0.
 """
 
 import argparse
@@ -28,6 +27,8 @@ from rlm.plans.lookup.finding import NOT_FOUND
 DATA = Path(os.environ.get("RLM_TEST_DATA", CHECKOUT.parent / "shared/data"))
 BOOK = DATA / "books/moby-dick.txt"
 SETS = ("squad", "manual", "planted")
+HELD_OUT_MANUALS = ("coverage", "black")
+TUNING_MANUALS = ("flask", "pytest", "click", "gunicorn", "mypy")
 
 
 def plant(book: str, cases: list[Case], seed: int = 0) -> str:
@@ -90,12 +91,12 @@ def question_sets(name: str, folder: Path, options: argparse.Namespace) -> Itera
     elif name == "planted":
         yield planted(folder, TUNING if options.tuning else HELD_OUT)
     elif options.tuning:
-        yield from (lookup_sets.manual(project, folder) for project in ("flask", "pytest"))
+        yield from (lookup_sets.manual(project, folder) for project in TUNING_MANUALS)
         for project in ("npm", "rlm"):
             if given := getattr(options, project):
                 yield QuestionSet(f"The manual of {project}", given, lookup_sets.written(f"{project}.txt"))
     else:
-        yield from (lookup_sets.manual(project, folder) for project in ("coverage", "click"))
+        yield from (lookup_sets.manual(project, folder) for project in HELD_OUT_MANUALS)
 
 
 def main() -> None:
