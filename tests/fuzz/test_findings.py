@@ -58,3 +58,8 @@ def test_a_block_quotation_of_one_endless_word_is_no_claim():
 @pytest.mark.parametrize("middle", [" " * 200_000, " — a:1" * 60 + " "], ids=["spaces", "sources"])
 def test_what_only_looks_like_the_source_of_a_block_quotation_stays_in_it(middle):
     assert claims(f"> it was{middle}down [1] (a.log, line 2)")[0].text == f"it was{middle}down"
+
+
+def test_a_word_of_any_length_before_a_colon_is_no_place():
+    found = claims(f"{'l' * 200_000}:12 and 2nd/Makefile:3")
+    assert [claim.text for claim in found if claim.form == "place"] == ["2nd/Makefile:3"]

@@ -26,6 +26,7 @@ _ATTRIBUTION = re.compile(r"(?:\[[\d?, ]++\]|\([^()\d]*+\d[^()]*+\)|[—–] .{0
 _ATTRIBUTION_CHARS = 300
 _SEVERAL_WORDS = re.compile(rf"(?<!\S)[^\w\s]*+\w\S*+\s++[^\w\s]*+\w|[{UNSPACED}]{{4}}")
 _EXTENSION = re.compile(r"\.[A-Za-z]\w{0,7}(?:\.\d+)?\Z")
+_FOLDER = re.compile(r"\b[^\WA-Za-z]*+[A-Za-z]\w*+[/\\][A-Za-z]")
 _NOT_FIGURES = re.compile(
     r"""\b[a-z]+://\S+ | \]\([^()\s]*\)
       | ^[ >]*(?:\#+\ +)?\**\d{1,2}(?:\.\d{1,2})*[.)]\**(?=\ +\S) | ^\#+\ +\d{1,2}(?:\.\d{1,2})+(?=\ )
@@ -82,7 +83,7 @@ def claims(text: str) -> list[Claim]:
     for start, end in _list_numbers(text):
         rest.claim(start, end)
     for match in PLACE.finditer(rest.text):
-        if _EXTENSION.search(match["path"]) or re.search(r"[A-Za-z]\w*[/\\][A-Za-z]", match["path"]):
+        if _EXTENSION.search(match["path"]) or _FOLDER.search(match["path"]):
             take("place", *match.span())
     for match in dates.DATE.finditer(rest.text):
         take("date", *match.span())

@@ -14,7 +14,7 @@ _PLAIN_ROW = re.compile(rf" *(?:{_NUMBER}\s+)*+(\S.*?)(?::?\s+{_NUMBER})*\s*\Z")
 _MARKUP = " \t`*_\"'“”"
 _LEAST_CHARS, _MOST_CHARS = 2, 200
 _NAMES_SOMETHING = re.compile(r"[^\W\d_]{3}|[^\W\d_]\d|\d\.\d+\.\d")
-_JOINT = re.compile(r"[`*_\"'”]* ?(?:[:=(–—-] ?)?[*$€£]*\Z")
+_JOINT = re.compile(r"[`*_\"'”]*+ ?(?:[:=(–—-] ?)?[*$€£]*\Z")
 
 
 class _Table(NamedTuple):
