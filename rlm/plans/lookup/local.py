@@ -45,7 +45,7 @@ async def extract(run: RunContext) -> Finding:
 
     best, *rivals = chosen = _with_rivals(question, candidates)
     quotes = [_quote(question, candidate) for candidate in chosen]
-    if wording.asks_for_explanation(question):
+    if _takes_a_passage(question, best):
         quotes = _continued(chosen, quotes)
     if is_queryable(corpus, best.excerpt.doc_id):
         run.warn("This is the closest row or entry. Others may match too: rlm sql can list them all.")
@@ -78,15 +78,19 @@ def _across_documents(run: RunContext) -> str:
 
 
 def _with_rivals(question: str, candidates: Sequence[Candidate]) -> list[Candidate]:
-    """The best, and any as good that says something else. Together they are no longer than a passage."""
+    """The best, and any as good that says something else. Together they are no longer than a passage.
+
+    The judges are better at telling that a manual has advice than where, so there a rival need not be enough alone.
+    """
     best, *others = candidates
     chosen, room = [best], PASSAGE_CHARS - len(_quote(question, best).text)
-    least = best.score - (_NEARLY_AS_GOOD_ADVICE if wording.asks_for_advice(question) else _NEARLY_AS_GOOD)
+    advises = _is_advice(question, best)
+    least = best.score - (_NEARLY_AS_GOOD_ADVICE if advises else _NEARLY_AS_GOOD)
     for other in others:
         size = len(_quote(question, other).text)
         agrees = _is_clear(question, best) and best.words.lower() in other.words.lower()
         agrees |= any(other.excerpt.shown == given.excerpt.shown for given in chosen)
-        if other.score >= least and other.answers(question) and size <= room and not agrees:
+        if other.score >= least and (advises or other.answers(question)) and size <= room and not agrees:
             chosen.append(other)
             room -= size
     return chosen[:_MOST_QUOTES]
@@ -108,6 +112,16 @@ def _continued(chosen: Sequence[Candidate], quotes: Sequence[Quote]) -> list[Quo
     return longer
 
 
+def _is_advice(question: str, candidate: Candidate) -> bool:
+    """Whether the question is open, and the reader is sure of no few words that answer it."""
+    open_ended = wording.is_personal(question) or wording.asks_for_explanation(question)
+    return open_ended and candidate.span.margin < _CLEAR_MARGIN
+
+
+def _takes_a_passage(question: str, candidate: Candidate) -> bool:
+    return wording.asks_for_explanation(question) or _is_advice(question, candidate)
+
+
 def _is_clear(question: str, candidate: Candidate) -> bool:
     """Whether a few words will do. A count stays in its sentence, where it cannot pass for one that rlm made."""
     if candidate.excerpt.record or wording.asks_for_explanation(question) or wording.asks_for_count(question):
@@ -118,7 +132,7 @@ def _is_clear(question: str, candidate: Candidate) -> bool:
 def _quote(question: str, candidate: Candidate) -> Quote:
     """The sentences that hold the reader's words, or the whole excerpt if those may not be enough."""
     excerpt, span = candidate.excerpt, candidate.span
-    if excerpt.record or span.margin < CONFIRMING_MARGIN or wording.asks_for_explanation(question):
+    if excerpt.record or span.margin < CONFIRMING_MARGIN or _takes_a_passage(question, candidate):
         return _whole(candidate)
     # The span is a range of the text as one line, which has the same visible characters.
     visible = [match.start() for match in re.finditer(r"[^\s\x00-\x1f\x7f]", excerpt.text)]

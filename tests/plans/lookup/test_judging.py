@@ -57,6 +57,8 @@ def scores(monkeypatch, tmp_path):
         ("Where is the spare key?", 12, "under the pot"),
         ("Where is the spare key?", 5, "The spare key is under the pot."),
         ("Where is the spare key?", -3, "Be on time. The spare key is under the pot. Lock up."),
+        ("Where do I find the spare key?", 12, "under the pot"),
+        ("Where do I find the spare key?", 5, "Be on time. The spare key is under the pot. Lock up."),
         ("How do I count the spare keys?", -20, "Be on time. The spare key is under the pot. Lock up."),
         ("How do I find the spare key?", -20, "Be on time. The spare key is under the pot. Lock up."),
     ],
@@ -81,6 +83,21 @@ def test_two_answers_as_good_as_each_other_are_both_given(scores, tmp_path):
     result = rlm.run("Where is the key?", [tmp_path])
     assert result.answer == "The spare key is under the pot. [1]\n\nThe annex key is with the porter. [2]"
     assert [cited.n for cited in result.citations] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("question", "best", "given"),
+    [
+        ("How do I get a key?", (-0.5, -20), 2),
+        ("Can a guest get a key?", (1.5, -20), 2),
+        ("Can a guest get a key?", (1.5, 12), 1),
+        ("Where is the key?", (1.5, 0), 1),
+        ("How do I get a key?", (-1.5, -20), 0),
+    ],
+)
+def test_a_weaker_passage_is_given_only_beside_advice_that_is_good_enough(scores, tmp_path, question, best, given):
+    scores.update({"under the pot": best, "with the porter": (best[0] - 2, -20)})
+    assert len(rlm.run(question, [tmp_path]).citations) == given
 
 
 def test_advice_runs_on_to_the_end_of_its_section(scores):
