@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from rlm.errors import UsageError
-from rlm.plans.sql.wording import asks_for_one_number
+from rlm.plans.sql.wording import asked_for_each, asks_for_one_number, files_named
 from rlm.sql.database import Database, Result
 from rlm.sql.description import spelt
 from rlm.sql.runner import Job
@@ -16,6 +16,7 @@ _AGGREGATE = re.compile(r"\b(?:count|sum|avg|min|max|median)\w*\(", re.IGNORECAS
 _BRACKETED = re.compile(r"'[^']*'|\([^()]*\)|\bBETWEEN \S+ AND\b", re.IGNORECASE)
 _LOOSE_OR = re.compile(r"\bOR\b.*\bAND\b|\bAND\b.*\bOR\b", re.IGNORECASE | re.DOTALL)
 _LEVEL = re.compile(r"\blevel = '(\w{3})\w*'")
+_ONE_SOURCE = re.compile(r"\bsource = '([^']+)'")
 _COUNTS = re.compile(r"SELECT (?:count|sum)\([^()]*\)\s+FROM\b", re.IGNORECASE)
 _GROUPED = re.compile(r"\bGROUP BY ([^()]+?)(?= (?:HAVING|ORDER|LIMIT)\b|\s*\Z)", re.IGNORECASE)
 
@@ -27,6 +28,13 @@ def wrong_shape(question: str, query: str, result: Result) -> str:
     if result.total > 1 and asks_for_one_number(question) and not _AGGREGATE.search(query):
         return f"The question asks for one number, and the query gave {result.total:,} rows. Count or add them up."
     grouped = _GROUPED.search(query)
+    if result.total == 1 and (group := asked_for_each(question)):
+        asked = f"The question asks about each {group}, and the query"
+        if (kept := _ONE_SOURCE.search(query)) and not files_named(question, [kept[1]]):
+            by = grouped[1] if grouped else "source"
+            return f"{asked} reads only {kept[1]}. Remove {kept[0]}, select {by} as well, and GROUP BY {by}."
+        if len(result.columns) == 1:
+            return f"{asked} gave one value. GROUP BY what tells each {group}, and select that as well."
     if result.total > 1 and grouped and all(map(_AGGREGATE.match, result.columns)):
         return f"Its rows do not say what each is for. Select {grouped[1]} as well."
     return ""

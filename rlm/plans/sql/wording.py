@@ -13,6 +13,8 @@ _PERIOD = re.compile(
 )
 _ONE_NUMBER = re.compile(r"\b(?:how (?:many|often|much)|number of)\b", re.IGNORECASE)
 _SEVERAL = re.compile(r"\b(?:each|every|per|by|which|who|list|top|daily|hourly|monthly)\b", re.IGNORECASE)
+_EACH = re.compile(r"(?<!\d )\b(?:each|broken down by) (?!(?:other|of|in|on|at|and|or)\b)(\w+)", re.IGNORECASE)
+_OVER_GROUPS = re.compile(r"\b(?:which|who|average|mean|median|typical(?:ly)?|least|most)\b", re.IGNORECASE)
 _OF_ANY_LOG = re.compile(r"\b(?:log(?:s|ged)?|entry|entries|lines?|rows?|times?|files?)\b", re.IGNORECASE)
 
 
@@ -52,3 +54,9 @@ def telling_words(question: str, known: Iterable[str]) -> str:
 
 def asks_for_one_number(question: str) -> bool:
     return bool(_ONE_NUMBER.search(question)) and not _SEVERAL.search(question)
+
+
+def asked_for_each(question: str) -> str:
+    """What it wants a figure for each of, or nothing. An average of those figures, or the largest, is still one."""
+    found = _EACH.search(question)
+    return found[1] if found and not _OVER_GROUPS.search(question) else ""

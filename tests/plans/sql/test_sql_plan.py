@@ -177,3 +177,21 @@ def test_a_second_query_is_held_to_a_count_only_where_the_first_was_one_or_liste
     queries = ["SELECT count(*) FROM t", "SELECT a FROM t", "SELECT max(a) FROM t", "SELECT count(*) / 2 FROM t"]
     assert [must_count("How many?", each) for each in queries] == [True, True, False, False]
     assert not must_count("How many in each city?", queries[0])
+
+
+@pytest.mark.parametrize(
+    ("question", "ending", "columns", "told"),
+    [
+        ("How many errors did each host log?", "", ["n"], "gave one value"),
+        ("How many errors did each host log?", "GROUP BY component", ["n"], "gave one value"),
+        ("Errors, broken down by app?", "WHERE source = 'logs/web.log'", ["n"], "GROUP BY source"),
+        ("Errors in each hour?", "WHERE source = 'logs/web.log' GROUP BY hour", ["hour", "n"], "GROUP BY hour"),
+        ("Errors in each hour of the web log?", "WHERE source = 'logs/web.log' GROUP BY hour", ["hour", "n"], ""),
+        ("How many errors does each host log on average?", "", ["n"], ""),
+        ("How many books cost 5 each today?", "", ["n"], ""),
+        ("How many hosts call each other?", "", ["n"], ""),
+    ],
+)
+def test_one_row_is_doubted_where_one_for_each_was_asked_for(question, ending, columns, told):
+    found = wrong_shape(question, f"SELECT count(*) AS n FROM events {ending}", Result(columns, [], 1, [], []))
+    assert told in found and bool(found) == bool(told)
