@@ -114,8 +114,9 @@ def _continued(chosen: Sequence[Candidate], quotes: Sequence[Quote]) -> list[Quo
 
 def _is_advice(question: str, candidate: Candidate) -> bool:
     """Whether the question is open, and the reader is sure of no few words that answer it."""
-    open_ended = wording.is_personal(question) or wording.asks_for_explanation(question)
-    return open_ended and candidate.span.margin < _CLEAR_MARGIN
+    if wording.asks_for_explanation(question):
+        return candidate.span.margin < _CLEAR_MARGIN
+    return wording.is_personal(question) and candidate.span.margin < CONFIRMING_MARGIN
 
 
 def _takes_a_passage(question: str, candidate: Candidate) -> bool:

@@ -58,7 +58,7 @@ def scores(monkeypatch, tmp_path):
         ("Where is the spare key?", 5, "The spare key is under the pot."),
         ("Where is the spare key?", -3, "Be on time. The spare key is under the pot. Lock up."),
         ("Where do I find the spare key?", 12, "under the pot"),
-        ("Where do I find the spare key?", 5, "Be on time. The spare key is under the pot. Lock up."),
+        ("Where do I find the spare key?", 5, "The spare key is under the pot."),
         ("How do I count the spare keys?", -20, "Be on time. The spare key is under the pot. Lock up."),
         ("How do I find the spare key?", -20, "Be on time. The spare key is under the pot. Lock up."),
     ],
