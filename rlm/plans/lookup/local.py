@@ -3,7 +3,7 @@
 import asyncio
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from rlm.engine.context import RunContext
@@ -43,10 +43,9 @@ async def extract(run: RunContext) -> Finding:
             run.warn(_across_documents(run))
         return Finding(searched, closest=closest)
 
-    best, *rivals = chosen = _with_rivals(question, candidates)
-    quotes = [_quote(question, candidate) for candidate in chosen]
-    if _takes_a_passage(question, best):
-        quotes = _continued(chosen, quotes)
+    in_full = wording.asks_for_explanation(question) or _is_advice(question, candidates[0])
+    best, *rivals = chosen = _with_rivals(question, candidates, _whole if in_full else _quote)
+    quotes = _continued(chosen) if in_full else [_quote(candidate) for candidate in chosen]
     if is_queryable(corpus, best.excerpt.doc_id):
         run.warn("This is the closest row or entry. Others may match too: rlm sql can list them all.")
     if run.schema is not None:
@@ -77,17 +76,19 @@ def _across_documents(run: RunContext) -> str:
     return f"To count across documents, set an API key and run: {_command(run)} --plan repl"
 
 
-def _with_rivals(question: str, candidates: Sequence[Candidate]) -> list[Candidate]:
+def _with_rivals(
+    question: str, candidates: Sequence[Candidate], quoted: Callable[[Candidate], Quote]
+) -> list[Candidate]:
     """The best, and any as good that says something else. Together they are no longer than a passage.
 
     The judges are better at telling that a manual has advice than where, so there a rival need not be enough alone.
     """
     best, *others = candidates
-    chosen, room = [best], PASSAGE_CHARS - len(_quote(question, best).text)
+    chosen, room = [best], PASSAGE_CHARS - len(quoted(best).text)
     advises = _is_advice(question, best)
     least = best.score - (_NEARLY_AS_GOOD_ADVICE if advises else _NEARLY_AS_GOOD)
     for other in others:
-        size = len(_quote(question, other).text)
+        size = len(quoted(other).text)
         agrees = _is_clear(question, best) and best.words.lower() in other.words.lower()
         agrees |= any(other.excerpt.shown == given.excerpt.shown for given in chosen)
         if other.score >= least and (advises or other.answers(question)) and size <= room and not agrees:
@@ -96,8 +97,9 @@ def _with_rivals(question: str, candidates: Sequence[Candidate]) -> list[Candida
     return chosen[:_MOST_QUOTES]
 
 
-def _continued(chosen: Sequence[Candidate], quotes: Sequence[Quote]) -> list[Quote]:
+def _continued(chosen: Sequence[Candidate]) -> list[Quote]:
     """Each quote runs on in its section while there is room, as what to do tends to follow what it is for."""
+    quotes = [_whole(candidate) for candidate in chosen]
     room, longer = PASSAGE_CHARS - sum(len(quote.text) for quote in quotes), []
     for candidate, quote in zip(chosen, quotes, strict=True):
         later = (other.start for other in quotes if other.doc_id == quote.doc_id and other.start > quote.start)
@@ -119,10 +121,6 @@ def _is_advice(question: str, candidate: Candidate) -> bool:
     return wording.is_personal(question) and candidate.span.margin < CONFIRMING_MARGIN
 
 
-def _takes_a_passage(question: str, candidate: Candidate) -> bool:
-    return wording.asks_for_explanation(question) or _is_advice(question, candidate)
-
-
 def _is_clear(question: str, candidate: Candidate) -> bool:
     """Whether a few words will do. A count stays in its sentence, where it cannot pass for one that rlm made."""
     if candidate.excerpt.record or wording.asks_for_explanation(question) or wording.asks_for_count(question):
@@ -130,10 +128,10 @@ def _is_clear(question: str, candidate: Candidate) -> bool:
     return candidate.span.margin >= _CLEAR_MARGIN and candidate.span.share >= _CLEAR_SHARE
 
 
-def _quote(question: str, candidate: Candidate) -> Quote:
+def _quote(candidate: Candidate) -> Quote:
     """The sentences that hold the reader's words, or the whole excerpt if those may not be enough."""
     excerpt, span = candidate.excerpt, candidate.span
-    if excerpt.record or span.margin < CONFIRMING_MARGIN or _takes_a_passage(question, candidate):
+    if excerpt.record or span.margin < CONFIRMING_MARGIN:
         return _whole(candidate)
     # The span is a range of the text as one line, which has the same visible characters.
     visible = [match.start() for match in re.finditer(r"[^\s\x00-\x1f\x7f]", excerpt.text)]

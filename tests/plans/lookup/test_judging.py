@@ -115,6 +115,14 @@ def test_advice_that_runs_on_stops_before_the_next_quote(scores):
     assert result.answer.count("porter") == 1
 
 
+def test_a_rival_with_a_likely_fact_runs_on_with_nothing_left_out(scores):
+    scores.update({"under the pot": (4, -20), "with the porter": (2, 6)})
+    annex = f"The key is with the porter. {'He is in all day. ' * 42}\n\nRing the bell twice and wait for him."
+    pages = [rlm.Text("The key is under the pot.", "rules.md"), rlm.Text(annex, "annex.md")]
+    result = rlm.run("Where do I find the key?", pages)
+    assert [cited.quote for cited in result.citations] == ["The key is under the pot.", annex]
+
+
 def test_a_setting_is_given_with_its_name_and_once_if_two_pages_repeat_it(scores):
     scores["logs to keep"] = 4, -20
     pages = [rlm.Text("# Settings\n\n## `logs-max`\n\nThe logs to keep.\n", name) for name in ("a.md", "b.md")]
