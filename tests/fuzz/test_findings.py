@@ -3,6 +3,7 @@ import pytest
 import rlm
 from rlm.runs.checking.claims import claims
 from rlm.runs.checking.numbers import Numbers
+from rlm.runs.checking.saving_claims import unsaved
 from rlm.sql.logs.entries import Dialect, parse
 from rlm.sql.logs.records import logfmt_object
 from rlm.sql.logs.repeats import distinct_entries
@@ -63,3 +64,7 @@ def test_what_only_looks_like_the_source_of_a_block_quotation_stays_in_it(middle
 def test_a_word_of_any_length_before_a_colon_is_no_place():
     found = claims(f"{'l' * 200_000}:12 and 2nd/Makefile:3")
     assert [claim.text for claim in found if claim.form == "place"] == ["2nd/Makefile:3"]
+
+
+def test_a_sentence_that_only_lists_very_many_files_saves_none():
+    assert list(unsaved(f"It read {'a.csv ' * 30_000}. I saved b.csv.", [])) == ["b.csv"]

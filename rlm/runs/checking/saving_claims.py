@@ -24,9 +24,9 @@ def unsaved(text: str, files: Collection[str]) -> Iterator[str]:
     for sentence in _SENTENCE.findall(text):
         if _DENIAL.search(sentence):
             continue
-        named = _FILE.findall(sentence)
+        named, saving = _FILE.findall(sentence), _SAVING.search(sentence)
         for name in named:
-            if (name.startswith("out/") or _SAVING.search(sentence)) and name.rpartition("/")[2] not in kept:
+            if (name.startswith("out/") or saving) and name.rpartition("/")[2] not in kept:
                 yield name
         if not (named or files) and (said := _I_SAVED.search(sentence) or _IS_SAVED.search(sentence)):
             yield said[0]
