@@ -68,7 +68,7 @@ def estimate(
             first = item.header + (item.text or "")
         key = cache_key(identity, item)
         short = int.from_bytes(key[:7])
-        if item.blank or short in seen or (not fresh and cached(store, identity, item, key, None)):
+        if item.blank or short in seen or (not fresh and cached(store, identity, item, key, None, only_own=False)):
             free += 1
             continue
         if len(seen) < _REMEMBERED:

@@ -74,12 +74,12 @@ def cache_key(identity: bytes, item: Item) -> bytes:
     return key.digest()[:16]
 
 
-def cached(store: Store, identity: bytes, item: Item, key: bytes, run_id: str | None) -> Any:
-    """The answer that the cache has for an item. With a run's id, only one that this run was given."""
-    known = answers.recall(store, key, run_id)
+def cached(store: Store, identity: bytes, item: Item, key: bytes, run_id: str | None, only_own: bool) -> Any:
+    """The answer that the cache has for an item. With `only_own`, only one that this run paid for."""
+    known = answers.recall(store, key, run_id, only_own=only_own)
     if known is None and item.header:
         # Release 0.1.0 sent a file without its name, and those answers were paid for too.
-        known = answers.recall(store, cache_key(identity, replace(item, header="")), run_id)
+        known = answers.recall(store, cache_key(identity, replace(item, header="")), run_id, only_own=only_own)
     return known
 
 
@@ -136,9 +136,7 @@ class Mapper:
         if item.blank:
             return Slot(b"", "", Outcome())
         slot = Slot(cache_key(self._identity, item), item.header + (item.text or ""), lead=len(item.header))
-        if known := cached(
-            self.run.corpus.store, self._identity, item, slot.key, self.run.id if self._only_own else None
-        ):
+        if known := cached(self.run.corpus.store, self._identity, item, slot.key, self.run.id, self._only_own):
             self.run.journal.replayed += 1
             self.trial.succeeded()
             slot.outcome = Outcome(known[0], known[1], None, *known[2:])

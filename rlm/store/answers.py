@@ -6,14 +6,29 @@ from typing import Any
 
 from rlm.store.database import Store
 
+_GIVEN = "SELECT run, answer FROM answers WHERE key = ?1 UNION ALL SELECT run, answer FROM old_answers WHERE key = ?1"
+# Its own, then the one that stood when it began, then the first that came later.
+_FOR_A_RUN = f"""
+    SELECT answer FROM ({_GIVEN}) given JOIN runs payer ON payer.id = given.run JOIN runs asker ON asker.id = ?2
+    ORDER BY payer.id != asker.id, payer.created_at > asker.created_at, abs(payer.created_at - asker.created_at)
+"""
 
-def recall(store: Store, key: bytes, run_id: str | None) -> Any:
-    """The cached answer for a key, or None. With a run's id, only an answer that this run was given."""
-    row = store.row("SELECT answer FROM answers WHERE key = ?1 AND (?2 IS NULL OR run = ?2)", (key, run_id))
-    return json.loads(row[0]) if row else None
+
+def recall(store: Store, key: bytes, run_id: str | None = None, *, only_own: bool = False) -> Any:
+    """The cached answer for a key, or None. A run gets the same one each time, whatever later runs were told."""
+    rows = [(payer, answer) for payer, answer in store.rows(_GIVEN, (key,)) if payer == run_id or not only_own]
+    if not rows:
+        return None
+    chosen = store.row(_FOR_A_RUN, (key, run_id)) if len(rows) > 1 else None
+    return json.loads(chosen[0] if chosen else rows[0][1])
 
 
 def keep(store: Store, run_id: str, answers: Iterable[tuple[bytes, object]]) -> None:
+    """An answer that another run paid for is set aside, as that run may be resumed."""
+    rows = [(key, run_id, json.dumps(answer)) for key, answer in answers]
     with store.transaction() as connection:
-        rows = ((key, run_id, json.dumps(answer)) for key, answer in answers)
+        connection.executemany(
+            "INSERT OR REPLACE INTO old_answers SELECT * FROM answers WHERE key = ? AND run != ?",
+            (row[:2] for row in rows),
+        )
         connection.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", rows)

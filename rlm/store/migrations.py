@@ -259,4 +259,13 @@ MIGRATIONS: tuple[str, ...] = (
     ALTER TABLE calls ADD COLUMN thinking_tokens INTEGER NOT NULL DEFAULT 0;    -- a part of output_tokens
     ALTER TABLE calls ADD COLUMN thought TEXT;      -- what later turns send back, as JSON
     """,
+    # 11: a run keeps its answers when a fresh one replaces them
+    """
+    CREATE TABLE old_answers (
+        key BLOB NOT NULL,
+        run TEXT NOT NULL,
+        answer TEXT NOT NULL,
+        PRIMARY KEY (key, run)
+    ) WITHOUT ROWID;
+    """,
 )

@@ -124,5 +124,6 @@ def delete(store: Store, session_id: str, check: Callable[[], None]) -> None:
     """
     if store.row("SELECT 1 FROM runs WHERE session = ?", (session_id,)):
         paid = "run IN (SELECT id FROM runs WHERE session = ?)"
-        deleting.delete_rows(store, "answers", paid, [session_id], lambda _: check())
+        for table in ("old_answers", "answers"):
+            deleting.delete_rows(store, table, paid, [session_id], lambda _: check())
     deleting.delete_tree(store, "sessions", "id = ?", [session_id], lambda _: check())

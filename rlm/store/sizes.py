@@ -21,6 +21,7 @@ _RECORDS = {
     "turns": (_OF_RUN, "reply", "cells"),
     "memos": (_OF_RUN, "value"),
     "answers": (_OF_RUN, "answer"),
+    "old_answers": (_OF_RUN, "answer"),
 }
 
 

@@ -147,6 +147,27 @@ def test_a_limit_marks_the_rows_not_run_and_resume_finishes_the_file(provider, t
     ]
 
 
+@pytest.mark.parametrize("fresh", [True, False])
+@pytest.mark.parametrize("deleted", [True, False])
+def test_a_stopped_map_keeps_its_answers_whatever_a_later_fresh_one_is_told(provider, tickets, fresh, deleted):
+    def label(team, rows, **options):
+        provider.script = mapping(lambda text: team)
+        return rlm.map("Which team?", tickets(rows), labels=TEAMS, column="body", pack=10, **options)
+
+    label("billing", 20, session="first")
+    stopped = label("billing", 100, session="second", fresh=fresh, max_calls=3)
+    answered = stopped.coverage.ok
+    assert label("auth", 100, session="third", fresh=True).counts["auth"] == 100
+    assert label("billing", 100, session="third").counts["auth"] == 100
+    if deleted:
+        with rlm.World() as world:
+            world.delete("third")
+    provider.requests.clear()
+    resumed = rlm.resume(stopped.run_id, max_calls=99)
+    assert [record["result"] for record in resumed.answer[:answered]] == ["billing"] * (30 if fresh else 50)
+    assert len(sent(provider)) == (100 - answered if fresh or deleted else 0)
+
+
 def test_a_refused_key_leaves_an_earlier_output_alone(provider, tickets, tmp_path):
     (tmp_path / "out.csv").write_text("earlier")
     provider.script = lambda seen: Refuse(401)

@@ -166,11 +166,11 @@ class _Running:
         )
 
     async def _read(self) -> None:
-        only_own = self._run.id if self._run.spec.fresh else None
         for number, item in enumerate(self._job.items(), 1):
             if not item.blank:
                 key = cache_key(self._identity, item)
-                self._texts.add(key, item, cached=bool(cached(self._store, self._identity, item, key, only_own)))
+                known = cached(self._store, self._identity, item, key, self._run.id, self._run.spec.fresh)
+                self._texts.add(key, item, cached=bool(known))
             if not number % _ITEMS_PER_TURN:
                 self._progress("Reading items", number, None)
                 await asyncio.sleep(0)
@@ -200,7 +200,8 @@ class _Running:
         """What the proxy's texts would have cost, at the price for a byte that this run has paid."""
         if not (spared := sum(text.bytes for text in self._texts if not text.assigned)):
             return 0.0
-        own = (text for text in self._texts if text.assigned and answers.recall(self._store, text.key, self._run.id))
+        asked = (text for text in self._texts if text.assigned)
+        own = (text for text in asked if answers.recall(self._store, text.key, self._run.id, only_own=True))
         paid = sum(text.bytes for text in own)
         return spent * spared / paid if paid and spent > 0 else None
 

@@ -26,7 +26,7 @@ def note_sample(run: RunContext, path: str) -> None:
 
 
 def _is_a_sample(run: RunContext, path: str) -> bool:
-    return bool(answers.recall(run.corpus.store, _key(path), None) == _stamp(path))
+    return bool(answers.recall(run.corpus.store, _key(path)) == _stamp(path))
 
 
 def _key(path: str) -> bytes:

@@ -131,6 +131,16 @@ def test_a_job_that_limits_keep_stopping_keeps_its_promise_and_ends_as_one_that_
 
 
 @pytest.mark.slow
+def test_a_stopped_job_pays_for_no_row_twice_after_a_second_fresh_one(model):
+    stopped = job(fresh=True, max_calls=4)
+    paid = asked(model.requests)
+    whole = job(fresh=True)
+    del model.requests[:]
+    assert rlm.resume(stopped.run_id, max_calls=99).answer == whole.answer
+    assert paid + asked(model.requests) == Counter(by(whole.answer, "model"))
+
+
+@pytest.mark.slow
 def test_batches_take_every_call_and_give_the_same_labels(model, monkeypatch):
     direct = job()
     monkeypatch.setattr(collect, "FIRST_POLL_SECONDS", 0.001)
