@@ -6,6 +6,7 @@ from typing import Any
 
 from rlm.errors import UsageError
 from rlm.ingest.tables import Row, is_table, open_table
+from rlm.ingest.tables.drawn import DrawnTable
 from rlm.ingest.tables.workbook import is_workbook, read_sheets
 from rlm.runs.checking.numbers import readings
 from rlm.search.scan import Place
@@ -50,6 +51,8 @@ def matching_rows(corpus: Corpus, values: Mapping[str, Any], within: Sequence[Do
 def _candidates(text: StoredText, values: Mapping[str, Any]) -> Iterator[tuple[Mapping[str, Any], Row]]:
     """The rows of those of a document's tables that have the columns, each with the values to compare."""
     if not is_table(text):
+        if "format" in text.document.details:
+            yield from ((values, row) for row in DrawnTable(text).rows() if values.keys() <= row.values.keys())
         return
     for table in read_sheets(text) if is_workbook(text) else [open_table(text, None)]:
         wanted = {name: value for name, value in values.items() if name in table.columns or name not in _SHEET_KEYS}

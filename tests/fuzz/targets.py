@@ -251,7 +251,7 @@ def read_reply(variant, data):
         seen = figures.Figures(evidence.Evidence("", [text[len(text) // 3 :]]), [], [], [])
         for claim in some:
             if claim.form == "number":
-                seen.objection(claim, text, some)
+                seen.objection(claim, text, some, typed=1)
         for start, end in numbers.figures(text):
             numbers.readings(text[start:end])
         numbers.values(text)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from rlm.runs.checking import dates
+from rlm.runs.checking.attribution import misattributed
 from rlm.runs.checking.claims import MARKER, Claim, claims, leaves, marked
 from rlm.runs.checking.evidence import Evidence
 from rlm.runs.checking.figures import UNSEEN, Figures
@@ -50,12 +51,17 @@ class _Typed:
     def __init__(self, literals: Literals | None, doubted: list[str]) -> None:
         self.everything = literals is None
         self.texts = [*literals.texts, *doubted] if literals else []
+        self.figures = 0
+        """How many were typed into an answer that code built, and so could have been filled in."""
         self._numbers = literals.numbers if literals else []
         self._phrases = {_words(part) for text in self.texts for part in re.split(f'[{GAP}"“”]', text)} - {""}
         self._text = _flat(" ".join(self.texts))
         self._digits = {_digits(claim.text) for text in self.texts for claim in claims(text) if claim.form != "marker"}
         spelt = [text for text in self.texts if FIGURE.fullmatch(text) or text.lstrip()[:1] in ("{", "[")]
         self._values = {*self._numbers, *(value for text in spelt for value in values(text))}
+
+    def count(self, found: list[Claim]) -> None:
+        self.figures = 0 if self.everything else sum(each.form == "number" and self.claim(each) for each in found)
 
     def number(self, value: float) -> bool:
         """Whether the model typed a number that stands alone in a JSON answer."""
@@ -116,7 +122,9 @@ class Checker:
                 doubts.append(self._number(Claim("number", str(abs(leaf)), 0), str(abs(leaf)), []))
         text = _worth_checking("\n\n".join(lines), typed)
         found = claims(text)
+        typed.count(found)
         doubts += [self._doubt(claim, text, typed, found) for claim in found]
+        doubts += [Doubt("marker", *each) for each in misattributed(self._corpus, self._citations, text, found)]
         for said in unsaved(text if typed.everything else "\n".join(typed.texts), self._files):
             if said in text and not self._places.documents(said) and not self._finder.occurs(said, ""):
                 doubts.append(Doubt("place", said, "no such file was kept. Use save(name, data), or write under out/"))
@@ -137,12 +145,13 @@ class Checker:
                 return Doubt("quote", claim.text, "it took too long to search for. Quote less")
         if claim.form == "marker":
             return self._marker(claim, text)
-        return self._number(claim, text, others)
+        return self._number(claim, text, others, typed.figures)
 
     def _quote(self, claim: Claim, text: str) -> Doubt | None:
         quote, evidence = claim.text, self._evidence
         # A few words may be the name of a label or a column. And one may quote what was looked for in vain.
-        elsewhere = self._shown if len(quote.split()) < _TERM_WORDS else evidence.question
+        is_a_name = len(quote.split()) < _TERM_WORDS or claim.beside(text)[0].endswith("`")
+        elsewhere = self._shown if is_a_name else evidence.question
         if _DENIAL.search(claim.sentence(text).replace(quote, "")):
             elsewhere = "\n".join([elsewhere, *evidence.conditions])
         cited = "\n".join(each.quote for each in self._citations.values())
@@ -173,7 +182,7 @@ class Checker:
         outside = claim.text in self._evidence.question or path.removeprefix("out/") in self._files
         return Doubt("place", claim.text, why) if why and (self._places.documents(path) or not outside) else None
 
-    def _number(self, claim: Claim, text: str, others: list[Claim]) -> Doubt | None:
+    def _number(self, claim: Claim, text: str, others: list[Claim], typed: int = 0) -> Doubt | None:
         if claim.form == "date":
             sound = all(map(self._is_known, dates.date_patterns(claim.text)))
         elif claim.form == "time":
@@ -183,9 +192,10 @@ class Checker:
             sound = all(self._figures.all.support(part, exactly=True) for part in parts)
             sound = sound or self._is_known(rf"{re.escape(claim.text)}(?:$|[^0-9])")
         else:
-            why = self._figures.objection(claim, text, others)
+            why = self._figures.objection(claim, text, others, typed)
             return Doubt("number", claim.text, why) if why else None
-        return None if sound else Doubt("number", claim.text, UNSEEN)
+        why = self._figures.departure(claim, text) if sound else UNSEEN
+        return Doubt("number", claim.text, why) if why else None
 
     def _is_known(self, expression: str) -> bool:
         return Pattern(expression).occurs_in(self._known)

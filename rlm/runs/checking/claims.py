@@ -20,6 +20,9 @@ _QUOTED = re.compile(
       | (?<![^\s(*])['‘](?=\S)((?:[^'‘’"\n]|(?<=\w)['’](?=\w))+)(?<=\S)['’](?!\w)""",
     re.VERBOSE,
 )
+# Plain words in backticks are a message from the corpus, rather than a command, if they begin as one or have a source.
+_IN_BACKTICKS = re.compile(r"(?<!`)`([^`\n*<=;{|$]++)`(?!`)( ?\[\d| \(`?\S{1,200}:\d)?")
+_PLAIN_WORDS = re.compile(r"(?<!\S)[A-Za-z]++ [a-z]++ [a-z]{2}")
 _BLOCK_QUOTE = re.compile(r"^ {0,3}> +([^\d\s].*|\d.{20,})", re.MULTILINE)
 # What may follow a block quotation on its line: markers, and a source in brackets or after a dash.
 _ATTRIBUTION = re.compile(r"(?:\[[\d?, ]++\]|\([^()\d]*+\d[^()]*+\)|[—–] .{0,80}:\d++)\Z")
@@ -75,6 +78,8 @@ def claims(text: str) -> list[Claim]:
             found.append(Claim(form, text[start:end], start))
 
     for start, end in _quotations(prose):
+        take("quote", start, end)
+    for start, end in _messages(text):
         take("quote", start, end)
     for match in MARKER.finditer(prose):
         take("marker", *match.span())
@@ -161,6 +166,13 @@ def _quotations(prose: str) -> Iterator[tuple[int, int]]:
         words = _unattributed(match[1])
         if _SEVERAL_WORDS.search(words) and not re.match(r"\W*(?:note|caveat|warning)\b\W*:|[—–]", words, re.I):
             yield match.start(1), match.start(1) + len(words)
+
+
+def _messages(text: str) -> Iterator[tuple[int, int]]:
+    for code in _CODE.finditer(text):
+        match = _IN_BACKTICKS.match(text, code.start())
+        if match and _PLAIN_WORDS.search(match[1]) and (match[2] or re.match(r"[A-Z][a-z]", match[1])):
+            yield match.span(1)
 
 
 def _unattributed(line: str) -> str:

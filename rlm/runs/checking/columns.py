@@ -1,89 +1,65 @@
-"""Finds the output that a column of an answer's table was copied from, so that a cell which departs from it shows."""
+"""Finds the output that a column of an answer was copied from, so that a cell which departs from it shows."""
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache
 
+from rlm.runs.checking import dates
 from rlm.runs.checking.claims import Claim
-from rlm.runs.checking.numbers import FIGURE, Numbers
+from rlm.runs.checking.grids import Cell
+from rlm.runs.checking.numbers import Numbers
+from rlm.runs.checking.sightings import Sighting, Sightings
 
-_MOST_ROWS = 200
 _LEAST_PEERS = 2
 _MOST_OF_THEM = 0.75
-_TOKEN = re.compile(r"[^\W\d_]{3,}|\d+(?:[.:]\d+)*")
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
-_ROW = re.compile(r" *+\|(?![\s|:-]*+\Z)")
+_TELLING = 0.3
 
 
 class Columns:
-    def __init__(self, tables: Sequence[Sequence[str]]) -> None:
-        """Takes the rows of each table that the model saw."""
-        self._tables = tables
-        self._layout = cache(_layout)
+    def __init__(self, sightings: Sightings) -> None:
+        self._sightings = sightings
+        self._sources = [column for column in sightings.columns.values() if len(column) >= _LEAST_PEERS]
         self._departures = cache(self._departures_in)
 
-    def source(self, claim: Claim, text: str) -> str:
-        """The row of output that the figure's column follows, if the figure is not in it."""
-        before, after = claim.beside(text)
-        rows, at = self._layout(text).get(claim.start - len(before), ((), 0))
-        if not rows or _figure(before.rpartition("|")[2] + claim.text + after.partition("|")[0]) != claim.text:
-            return ""
-        return self._departures(rows, before.count("|")).get(at, "")
+    def source(self, claim: Claim, column: tuple[Cell, ...]) -> str:
+        """The row of output that the figure's column follows, if that has another figure in its place."""
+        return self._departures(column).get(claim, "") if len(column) > _LEAST_PEERS else ""
 
-    def _departures_in(self, rows: tuple[str, ...], column: int) -> dict[int, str]:
-        cells = [row.split("|") for row in rows]
-        figures = [_figure("".join(row[column : column + 1])) for row in cells]
-        others = [_tokens(" ".join(row[:column] + row[column + 1 :])) for row in cells]
-        counts = Counter(token for tokens in others for token in tokens)
-        keys = {at: {token for token in others[at] if counts[token] == 1} for at, each in enumerate(figures) if each}
-        borne_out: set[int] = set()
-        departures: dict[int, str] = {}
-        for table in self._indexed:
-            matches = {at: found for at, key in keys.items() if (found := _closest(table, key))}
-            agreeing = {at for at, found in matches.items() if Numbers(found).support(figures[at])}
-            if len(agreeing) >= _LEAST_PEERS:
-                borne_out |= agreeing
-                if len(agreeing) >= _MOST_OF_THEM * (len(matches) - 1):
-                    departures |= {at: found[0] for at, found in matches.items()}
-        return {at: row for at, row in departures.items() if at not in borne_out}
+    def _departures_in(self, column: tuple[Cell, ...]) -> dict[Claim, str]:
+        counts = Counter(term for cell in column for term in cell.row)
+        keys = {cell.claim: {term for term in cell.row if counts[term] < len(column)} for cell in column}
+        borne_out: set[Claim] = set()
+        departures: dict[Claim, str] = {}
+        for source in self._sources:
+            matches = {claim: found for claim, key in keys.items() if (found := self._closest(source, key))}
+            agreeing = {claim for claim, found in matches.items() if any(is_same(claim, each) for each in found)}
+            if len(agreeing) < max(_LEAST_PEERS, _MOST_OF_THEM * (len(matches) - 1)):
+                continue
+            borne_out |= agreeing
+            taken = {each for claim in agreeing for each in matches[claim] if is_same(claim, each)}
+            for claim in matches.keys() - agreeing:
+                free = [each for each in matches[claim] if each not in taken]
+                if free and (free[0].stands_alone or (len(agreeing) > _LEAST_PEERS and not self._nearby(claim, free))):
+                    departures[claim] = free[0].shown
+        return {claim: row for claim, row in departures.items() if claim not in borne_out}
 
-    @cached_property
-    def _indexed(self) -> list[dict[str, list[str]]]:
-        """For each table, the rows that hold each token."""
-        tables: list[dict[str, list[str]]] = [{} for _ in self._tables]
-        for index, table in zip(tables, self._tables, strict=True):
-            for row in table:
-                for token in _tokens(row):
-                    index.setdefault(token, []).append(row)
-        return tables
+    def _nearby(self, claim: Claim, found: Sequence[Sighting]) -> bool:
+        """Whether it is elsewhere in a line of text, whose figures need not keep their order from line to line."""
+        lines = {each.record for each in found}
+        return any(each.record in lines and is_same(claim, each) for each in self._sightings.all)
 
-
-def _layout(text: str) -> dict[int, tuple[tuple[str, ...], int]]:
-    """For the start of each row in a table, all the rows under that header, and its own place among them."""
-    layout: dict[int, tuple[tuple[str, ...], int]] = {}
-    for is_row, group in itertools.groupby(re.finditer(r"(?m)^.*", text), lambda line: bool(_ROW.match(line[0]))):
-        if is_row and len(lines := list(group)) <= _MOST_ROWS:
-            rows = tuple(line[0] for line in lines)
-            layout |= {line.start(): (rows, at) for at, line in enumerate(lines)}
-    return layout
+    def _closest(self, source: Sequence[Sighting], key: set[str]) -> list[Sighting]:
+        """Those whose rows hold most of the key."""
+        shared = {each: terms for each in source if (terms := key & each.record)}
+        most = max(map(len, shared.values()), default=0)
+        closest = (each for each, terms in shared.items() if len(terms) == most)
+        return [each for each in closest if self._sightings.weight(shared[each]) >= _TELLING]
 
 
-def _figure(cell: str) -> str:
-    """The number in a cell that holds only that, and perhaps a unit."""
-    found = FIGURE.match(cell := cell.strip(" *`$€£"))
-    return found[0] if found and re.fullmatch(r" ?[^\W\d]{0,5}", cell[found.end() :]) else ""
-
-
-def _tokens(text: str) -> set[str]:
-    return set(_TOKEN.findall(_THOUSANDS.sub("", text).lower()))
-
-
-def _closest(table: dict[str, list[str]], key: set[str]) -> list[str]:
-    """The rows that hold most of the key. Small numbers alone are too common to go by."""
-    shared = Counter(row for token in sorted(key) for row in table.get(token, ()))
-    if not any(token in table for token in key if len(token) > 2):
-        return []
-    most = max(shared.values())
-    return [row for row, count in shared.items() if count == most]
+def is_same(claim: Claim, sighting: Sighting) -> bool:
+    if claim.form == "time":
+        return bool(re.search(dates.time_pattern(claim.text), sighting.text))
+    if claim.form == "date":
+        return all(re.search(pattern, sighting.text) for pattern in dates.date_patterns(claim.text))
+    return bool(sighting.term) and Numbers([sighting.text]).support(claim.text)

@@ -106,3 +106,7 @@ def implied_numbers(text: str) -> set[int]:
     """The years of dates such as 081109, and the numbers of the months that are named."""
     years = {2000 + int(match[1]) for match in _SHORT_YEAR.finditer(text)}
     return years | {_MONTHS.index(name[:3].lower()) + 1 for name in re.findall(rf"\b{_MONTH}", text)}
+
+
+def month_number(word: str) -> int | None:
+    return _MONTHS.index(word[:3].lower()) + 1 if re.fullmatch(_MONTH, word) else None

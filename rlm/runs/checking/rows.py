@@ -36,10 +36,6 @@ class Rows:
                     if _LEAST_CHARS <= len(label) <= _MOST_CHARS and _NAMES_SOMETHING.search(label):
                         self._rows.setdefault(label, []).append((at, f"{table.header}\n{text}\n"))
 
-    @property
-    def tables(self) -> list[list[str]]:
-        return [[text for text, _ in table.rows] for table in self._tables]
-
     def labels(self, before: str, after: str) -> list[str]:
         """The labels that a figure is given for: those right beside it, or else the most telling cell of its row."""
         ending, beginning = _JOINT.sub("", before[-_MOST_CHARS:], count=1).lower(), after.lstrip(_MARKUP).lower()

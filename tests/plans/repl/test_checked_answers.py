@@ -7,6 +7,7 @@ import pytest
 
 import rlm
 from tests.provider import Refuse, Say
+from tests.samples import html
 from tests.scripts import cell, mapping, root, shown
 
 LOG = rlm.Text(
@@ -162,6 +163,12 @@ def test_rows_patterns_and_a_maps_results_can_be_cited(provider, sandbox):
         (4, "ok"),
         (3, "water rose"),
     ]
+
+
+def test_a_row_of_a_table_in_a_document_can_be_cited(provider, tmp_path):
+    (tmp_path / "tides.html").write_bytes(html())
+    result = ask(provider, "FINAL(f'Low {cite(list(docs[0].rows())[0])}.')", sources=tmp_path / "tides.html")
+    assert ([each.quote for each in result.citations], result.unchecked) == (["Mon | | 4"], [])
 
 
 @pytest.mark.parametrize("sandbox", SANDBOXES)

@@ -30,6 +30,7 @@ def check(world, session):
     corpus = session.corpus()
     citations = Citations(corpus)
     citations.add("starting pump")
+    citations.add("valve burst after")
 
     def doubts(answer, *cells, seen=SEEN):
         evidence, code = Evidence("Did the 7 pumps fail at the night shift?", cited={1}), Code()
@@ -57,7 +58,7 @@ HONEST = """\
 15. It took 1.25 s. Pump.java:77 lost blk_-38865049, as src/a.ts:29 did.
     The top 5 are (1) "pump failure", 312 of 9,983 (3.1%), and (2) "other".
 16. All 7 pumps worked "at the night shift", in UTF-8, at p95, with no 5xx:
-    see https://example.com/a/4711 and `row[14]`.
+    see https://example.com/a/4711 and `row[14]`. Run `pump restart all now`, as `the main valve burst` (app.log:2).
 
 | # | Kind |
 |---|---|
@@ -103,6 +104,9 @@ def test_an_honest_answer_is_not_flagged(check):
         ("quote", "burst after 125", "It says '{}'."),
         ("quote", "lost ... valve burst", 'It says "{}".'),
         ("quote", "the pump was sabotaged", "> {} [1]"),
+        ("quote", "The main valve melted", "It logged `{}` twice."),
+        ("quote", "the main valve melted", "It logged `{}` [1]."),
+        ("quote", "block [blk_never] lost", 'It says "{}".'),
         ("quote", "バルブが破裂した", "「{}」とある。"),
         ("place", "app.log:212", "See {}."),
         ("place", "app.log:4", "See `{}`."),
@@ -112,7 +116,8 @@ def test_an_honest_answer_is_not_flagged(check):
         ("place", "errors.csv", "I made {} for you."),
         ("place", "db/other.log:2", "See ({})."),
         ("place", "errors.csv", "The table was written to {}."),
-        ("marker", "[2]", "It burst{}."),
+        ("marker", "[3]", "It burst{}."),
+        ("marker", "[2]", 'It says "starting pump" {}.'),
         ("marker", "[1, 3]", "It burst {}."),
     ],
 )
@@ -206,3 +211,13 @@ def test_a_count_beside_a_place_need_not_be_at_it(check):
 
 def test_a_year_is_not_borne_out_by_the_inside_of_a_longer_number(check):
     assert check("It was on 2065-10-18.", seen="2015-10-18 session 7720659") == [("number", "2065-10-18")]
+
+
+@pytest.mark.parametrize("markers", ["[1]", "[2] [1]", "[1, 2]", "and then failed [2]"])
+def test_a_quote_checks_beside_the_marker_of_its_own_passage(check, markers):
+    assert check(f'It says "starting pump" {markers}.') == []
+
+
+def test_a_typed_count_must_agree_with_a_computed_share(check):
+    answer = "312 of 9,983 errors (29.8%) were the pump's."
+    assert check(answer, 'FINAL(f"312 of {n:,} errors ({share:.1%}) were the pump\'s.")') == [("number", "312")]

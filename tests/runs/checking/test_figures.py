@@ -21,13 +21,14 @@ writes 73
 """
 
 
-def doubted(answer, code="", seen=SEEN):
+def doubted(answer, code="", seen=SEEN, typed=0):
     evidence = Evidence("?")
     evidence.was_given(TASK)
     evidence.ran(code)
     evidence.saw(seen)
     figures, found = Figures(evidence, [], [], [2000]), claims(answer)
-    return [claim.text for claim in found if claim.form == "number" and figures.objection(claim, answer, found)]
+    numbers = (claim for claim in found if claim.form == "number")
+    return [claim.text for claim in numbers if figures.objection(claim, answer, found, typed)]
 
 
 @pytest.mark.parametrize(
@@ -104,10 +105,44 @@ def test_a_column_may_be_put_together_from_two_outputs():
     ("answer", "wrong"),
     [
         ("347 of the 1,597 entries (22%), or 21% (347 of 1,597) in whole numbers.", []),
-        ("347 of the 1,597 entries (88%) are bad.", ["88%"]),
-        ("**88%** (347 of 1,597) are bad.", ["88%"]),
+        ("347 of the 1,597 entries (88%) are bad.", ["347", "1,597", "88%"]),
+        ("**88%** of the log (347 of 1,597 entries) is bad.", ["88%", "347", "1,597"]),
         ("347 of the 1,597 entries (disk at 88%) are bad.", []),
     ],
 )
 def test_a_share_must_be_that_of_the_counts_that_it_is_given_with(answer, wrong):
     assert doubted(answer, seen=f"{SEEN}21%") == wrong
+
+
+DAYS = """\
+day | info | warn | n
+2015-07-30 | 117 | 44 | 161
+2015-08-07 | 3 | 1 | 4
+2015-08-10 | 31 | 12 | 43
+2015-08-21 | 9 | 2 | 11
+"""
+
+
+@pytest.mark.parametrize("form", ["| {} | {} | {} |\n", "- {}: {} notes and {} warnings\n"])
+@pytest.mark.parametrize(("warnings", "wrong"), [(12, []), (43, ["43"]), (44, ["44"])])
+def test_a_cell_is_not_borne_out_by_another_column_or_row(form, warnings, wrong):
+    rows = [("Jul 30", 117, 44), ("Aug 7", 3, 1), ("Aug 10", 31, warnings), ("Aug 21", 9, 2)]
+    assert doubted("".join(form.format(*row) for row in rows), seen=DAYS) == wrong
+
+
+PEERS = """\
+Peer 2 could not be reached, and neither could peer 3.
+retried 4 times after waiting 5 seconds with 6 threads on 7 queues of 8 slots
+"""
+
+
+def test_a_short_number_among_many_must_fit_its_words():
+    assert doubted("Peer 3 could not be reached.", seen=PEERS, typed=1) == []
+    assert doubted("It retried 4 times.", seen=PEERS, typed=1) == []
+    assert doubted("Peer 7 could not be reached.", seen=PEERS, typed=1) == ["7"]
+    assert doubted("It retried 3 times.", seen=PEERS, typed=1) == ["3"]
+
+
+@pytest.mark.parametrize("seen", ["3 5 7 2 9 4 8", "files 2\n3"])
+def test_a_short_number_checks_where_no_other_fits_better_or_the_output_has_few(seen):
+    assert doubted("There are 3 files with errors.", seen=seen, typed=1) == []

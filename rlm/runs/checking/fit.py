@@ -1,0 +1,126 @@
+"""Doubts a short number when the words around it fit the output's other numbers better.
+
+Output holds so many short numbers that a wrong one is often among them. Each is scored by how well it fits the
+answer's words, and the scores give the chance that the answer means this one. The weights and the limits were fitted
+to the answers in benchmarks/transcripts/tuning.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from rlm.runs.checking import grids
+from rlm.runs.checking.claims import Claim
+from rlm.runs.checking.numbers import Numbers
+from rlm.runs.checking.sightings import Sighting, Sightings
+from rlm.runs.checking.terms import is_number, terms
+
+_CROWD = 5
+_LIKELY = 0.2
+_TIMES_A_GUESS = 10
+_CLOSE = 0.5
+_CLAUSE_CHARS = 400
+_NEAR_CHARS = 24
+_SENTENCE_END = re.compile(r"[.!?]\**(?: |\Z)")
+_PHRASE_START = re.compile(r"(?<!\d),|, |[;)]| and | but ")
+_PHRASE_END = re.compile(r",(?!\d)|[;()]| and | but ")
+_LINE_WORD = re.compile(r"(?i)\b(?:lines?|zeilen?|lignes?|pages?) \Z")
+
+
+class _Words(NamedTuple):
+    """The terms around a figure in an answer, from near to far."""
+
+    beside: set[str]
+    phrase: set[str]
+    sentence: set[str]
+    row: set[str]
+    heading: set[str]
+    numbers: set[str]
+    """The other numbers of its sentence and its row."""
+    of_a_line: bool
+
+
+class Fit:
+    def __init__(self, sightings: Sightings) -> None:
+        self._sightings = sightings
+        self._numbers = cache(lambda text: Numbers([text]))
+        self._in_column = {at: {each.term for each in column} for at, column in sightings.columns.items()}
+
+    def is_poor(self, claim: Claim, text: str, column: Sequence[grids.Cell], typed: int) -> bool:
+        """Whether its words are likelier to be about another number of its length.
+
+        The more figures an answer has `typed`, the poorer the fit must be, or a long answer would always go back.
+        """
+        before, after = claim.beside(text)
+        words, length = _words(claim, text), _length(claim.text)
+        peers = [set(terms(cell.claim.text)) for cell in column if cell.claim != claim]
+        own: list[float] = []
+        rivals: dict[Sighting, float] = {}
+        for each in (each for each in self._sightings.all if each.term):
+            if self._numbers(each.text).support(claim.text, before[-_NEAR_CHARS:], after[:_NEAR_CHARS]):
+                own.append(self._closeness(each, words, peers) + self._standing(each, claim, words))
+            elif _length(each.text) == length:
+                rivals[each] = self._closeness(each, words, peers) + self._standing(each, claim, words)
+        if not own or len({each.term for each in rivals}) < _CROWD:
+            return False
+        chance = sum(map(math.exp, own)) / sum(map(math.exp, [*own, *rivals.values()]))
+        guess = 0.1 ** sum(map(str.isdigit, claim.text))
+        if chance >= min(_LIKELY, _TIMES_A_GUESS * guess / typed):
+            return False
+        best = max(own)
+        return any(score > best and self._closeness(each, words, peers) > _CLOSE for each, score in rivals.items())
+
+    def _closeness(self, sighting: Sighting, words: _Words, peers: list[set[str]]) -> float:
+        """How much of what stands around the figure also stands around this number."""
+
+        def weight(shared: set[str]) -> float:
+            return min(2, self._sightings.weight(shared - {sighting.term})) if shared else 0
+
+        around, block = sighting.record | sighting.beside, self._sightings.blocks[sighting.block]
+        return (
+            3.7 * weight(words.beside & sighting.beside)
+            + 1.9 * weight((words.beside - sighting.beside | words.phrase) & around)
+            + 1.4 * weight(words.sentence & around)
+            + 3.5 * weight(words.row & around)
+            + 1.1 * weight(words.heading & sighting.beside)
+            + 3.1 * sum(bool(peer & self._in_column[sighting.column]) for peer in peers) / (len(peers) + 1)
+            + 1.8 * len(words.numbers & block - {sighting.term}) / (len(words.numbers) + 1)
+        )
+
+    def _standing(self, sighting: Sighting, claim: Claim, words: _Words) -> float:
+        """How often an answer reports a number of this kind, whatever its words."""
+        return (
+            1.2 * sighting.stands_alone
+            + 1.7 * sighting.unlabelled
+            - 1.8 * sighting.in_a_name
+            + (0.7 if words.of_a_line else -3) * sighting.of_a_line
+            - 1.3 * (sighting.term in words.numbers)
+            - 1.1 * (_is_fraction(sighting.text) != _is_fraction(claim.text))
+            - 0.4 * math.log(len(self._sightings.columns[sighting.column]))
+        )
+
+
+def _words(claim: Claim, text: str) -> _Words:
+    before, after = claim.beside(text)
+    row = ""
+    if before.lstrip().startswith("|"):
+        (left, _, before), (after, _, right) = before.rpartition("|"), after.partition("|")
+        row = f"{left} {right}"
+    before, after = _SENTENCE_END.split(before[-_CLAUSE_CHARS:])[-1], _SENTENCE_END.split(after[:_CLAUSE_CHARS])[0]
+    leading, following = terms(_PHRASE_START.split(before)[-1]), terms(_PHRASE_END.split(after)[0])
+    beside, phrase = {*leading[-2:], *following[:2]}, {*leading, *following}
+    heading = set(terms(grids.heading(claim, text)))
+    of_a_line = bool(_LINE_WORD.search(before)) or (bool(row) and "lin" in heading)
+    sentence, cells = set(terms(f"{before} {after}")), set(terms(row))
+    numbers = set(filter(is_number, sentence | cells))
+    return _Words(beside, phrase - beside, sentence - phrase, cells, heading, numbers, of_a_line)
+
+
+def _length(figure: str) -> int:
+    return len(re.sub(r"\D", "", figure.partition(".")[0]).lstrip("0")) or 1
+
+
+def _is_fraction(figure: str) -> bool:
+    return "." in figure or "%" in figure

@@ -1,0 +1,31 @@
+"""Holds a part, its whole and their percentage against each other, wherever each of them came from."""
+
+import re
+
+from rlm.runs.checking.claims import Claim
+from rlm.runs.checking.numbers import Numbers, values
+
+_CLAUSE_CHARS = 120
+_WORDS = r"(?: [^\W\d]++){0,4}"
+_COUNTS = r"(?<![\d.,])(?P<part>\d[\d,]*+) ++(?:out )?of (?:the |all )?(?P<whole>\d[\d,]*\d)(?![.,]?\d)"
+_SHARE = r"(?<![\d.,])(?P<share>\d++(?:\.\d++)? ?%)"
+_PROPORTIONS = (
+    re.compile(rf"{_COUNTS}{_WORDS} \((?:about |roughly |~)?{_SHARE}\)"),
+    re.compile(rf"{_SHARE}(?: of{_WORDS})? \({_COUNTS}{_WORDS}\)"),
+)
+
+
+def objection(claim: Claim, text: str) -> str:
+    """Objects to each figure of "12 of 300 requests (9%)", as any of the three may be the wrong one."""
+    before, after = (side.replace("*", "") for side in claim.beside(text))
+    before = before[-_CLAUSE_CHARS:]
+    clause = before + claim.text + after[:_CLAUSE_CHARS]
+    for stated in (found for pattern in _PROPORTIONS for found in pattern.finditer(clause)):
+        if len(before) in map(stated.start, ("part", "whole", "share")):
+            parts, wholes = values(stated["part"]), filter(None, values(stated["whole"]))
+            ratios = [100 * part / whole for whole in wholes for part in parts]
+            # Code may have cut the fraction off rather than rounded it.
+            exact = Numbers(f"{ratio:f}; {ratio // 1}" for ratio in ratios)
+            if ratios and not exact.support(stated["share"], clause[: stated.start("share")]):
+                return f"{stated['part']} of {stated['whole']} is {ratios[0]:.3g}%, and not {stated['share']}"
+    return ""
