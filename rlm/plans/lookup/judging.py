@@ -21,6 +21,8 @@ _READ = 4
 _SURE_MARGIN = 15
 _ENOUGH_FOR_A_FACT = 1.2
 _ENOUGH_FOR_ADVICE = -1.0
+_DESPITE_A_NAME = 3
+"""A name may only be misspelt, so an excerpt that fits this well answers without it."""
 _UNREAD = Span(0, 0, -math.inf, 0.0)
 
 
@@ -32,6 +34,8 @@ class Candidate:
     """The quick judge's score. It orders excerpts less well, but is better at telling that none is on the subject."""
     span: Span
     """A range of the excerpt's `shown`."""
+    lacks: tuple[str, ...] = ()
+    """The names in the question that the whole corpus lacks."""
 
     @property
     def score(self) -> float:
@@ -48,6 +52,8 @@ class Candidate:
     def answers(self, question: str) -> bool:
         # To the models, one of the amounts is as good as their total.
         if wording.lacks_the_aggregate(question, self.excerpt.judged):
+            return False
+        if self.lacks and self.score < _DESPITE_A_NAME:
             return False
         if wording.is_personal(question):
             return self.score + 0.15 * self.topicality >= _ENOUGH_FOR_ADVICE
@@ -81,8 +87,14 @@ def judge(corpus: Corpus, settings: Settings, question: str, hits: Sequence[Hit]
         spans = [_UNREAD] * len(best)
     else:
         spans = judges.read(question, [(f"{found[at].subject}: ", found[at].shown) for at in best])
-    candidates = [Candidate(found[at], relevance[at], quick[at], span) for at, span in zip(best, spans, strict=True)]
+    lacks = tuple(name for name in wording.names(question) if not _mentions(corpus, name))
+    read = zip(best, spans, strict=True)
+    candidates = [Candidate(found[at], relevance[at], quick[at], span, lacks) for at, span in read]
     return sorted(candidates, key=lambda candidate: -candidate.score)
+
+
+def _mentions(corpus: Corpus, name: str) -> bool:
+    return bool(corpus.rank(name, 1, 0, None, corpus.progress, method="bm25")[0])
 
 
 def needs_a_query(corpus: Corpus, question: str, candidates: Sequence[Candidate]) -> bool:

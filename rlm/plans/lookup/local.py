@@ -39,12 +39,15 @@ async def extract(run: RunContext) -> Finding:
             run.warn(_across_documents(run))
         return Finding(searched, closest=())
     if not candidates or not candidates[0].answers(question):
+        if candidates and candidates[0].lacks:
+            run.warn(f"Search finds no mention of {', '.join(candidates[0].lacks)}. Check the spelling.")
         if wording.asks_for_count(question):
             run.warn(_across_documents(run))
         return Finding(searched, closest=closest)
 
-    in_full = wording.asks_for_explanation(question) or _is_advice(question, candidates[0])
-    best, *rivals = chosen = _with_rivals(question, candidates, _whole if in_full else _quote)
+    is_open = _is_open(question, candidates[0])
+    in_full = is_open or wording.asks_for_explanation(question)
+    best, *rivals = chosen = _with_rivals(question, candidates, _whole if in_full else _quote, is_open)
     quotes = _continued(chosen) if in_full else [_quote(candidate) for candidate in chosen]
     if is_queryable(corpus, best.excerpt.doc_id):
         run.warn("This is the closest row or entry. Others may match too: rlm sql can list them all.")
@@ -77,7 +80,7 @@ def _across_documents(run: RunContext) -> str:
 
 
 def _with_rivals(
-    question: str, candidates: Sequence[Candidate], quoted: Callable[[Candidate], Quote]
+    question: str, candidates: Sequence[Candidate], quoted: Callable[[Candidate], Quote], is_open: bool
 ) -> list[Candidate]:
     """The best, and any as good that says something else. Together they are no longer than a passage.
 
@@ -85,13 +88,12 @@ def _with_rivals(
     """
     best, *others = candidates
     chosen, room = [best], PASSAGE_CHARS - len(quoted(best).text)
-    advises = _is_advice(question, best)
-    least = best.score - (_NEARLY_AS_GOOD_ADVICE if advises else _NEARLY_AS_GOOD)
+    least = best.score - (_NEARLY_AS_GOOD_ADVICE if is_open else _NEARLY_AS_GOOD)
     for other in others:
         size = len(quoted(other).text)
         agrees = _is_clear(question, best) and best.words.lower() in other.words.lower()
         agrees |= any(other.excerpt.shown == given.excerpt.shown for given in chosen)
-        if other.score >= least and (advises or other.answers(question)) and size <= room and not agrees:
+        if other.score >= least and (is_open or other.answers(question)) and size <= room and not agrees:
             chosen.append(other)
             room -= size
     return chosen[:_MOST_QUOTES]
@@ -114,7 +116,7 @@ def _continued(chosen: Sequence[Candidate]) -> list[Quote]:
     return longer
 
 
-def _is_advice(question: str, candidate: Candidate) -> bool:
+def _is_open(question: str, candidate: Candidate) -> bool:
     """Whether the question is open, and the reader is sure of no few words that answer it."""
     if wording.asks_for_explanation(question):
         return candidate.span.margin < _CLEAR_MARGIN

@@ -36,6 +36,7 @@ _EXPLANATION = re.compile(
     re.IGNORECASE,
 )
 _HOW_TO = re.compile(r"^\W*how (?:to|(?:do|can|could|should|would) (?:I|we|you))\b", re.IGNORECASE)
+_NAME = re.compile(r"(?<=[\w,] )[A-Z][^\W_]{2,}")
 _PERSONAL = re.compile(r"\b(?:(?:do|can|should|must) (?:I|we)|my|our)\b", re.IGNORECASE)
 
 
@@ -44,6 +45,12 @@ def seems_foreign(question: str) -> bool:
     if detect(question) or UNSPACED.search(question):
         return True
     return "?" in question and len(question.split()) > 3 and not _ENGLISH.search(question)
+
+
+def names(question: str) -> list[str]:
+    """The capitalised words within its sentences, unless it capitalises most words."""
+    found = list(dict.fromkeys(_NAME.findall(question)))
+    return found if 2 * len(found) <= len(question.split()) else []
 
 
 def asks_for_count(question: str) -> bool:

@@ -78,6 +78,21 @@ def test_a_passage_that_is_only_on_the_subject_is_listed_as_closest_and_not_cite
     assert "under the pot" in result.closest[0].quote and len(result.closest) == 3
 
 
+@pytest.mark.parametrize(
+    ("question", "score", "found"),
+    [
+        ("How do I get the key to the Annex?", 1, True),
+        ("How do I get the key to the Orangery?", 1, False),
+        ("How do I get the key to the Anex?", 4, True),
+        ("How Do I Obtain The Key?", 1, True),
+    ],
+)
+def test_a_name_that_the_corpus_lacks_takes_a_better_passage(scores, tmp_path, question, score, found):
+    scores["with the porter"] = score, -20
+    result = rlm.run(question, [tmp_path])
+    assert ("porter" in result.answer, "no mention of Orangery." in result.warnings[0]) == (found, not found)
+
+
 def test_two_answers_as_good_as_each_other_are_both_given(scores, tmp_path):
     scores.update({"under the pot": (4, 12), "with the porter": (3.8, 12)})
     result = rlm.run("Where is the key?", [tmp_path])
