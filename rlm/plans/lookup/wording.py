@@ -50,7 +50,7 @@ def seems_foreign(question: str) -> bool:
 def names(question: str) -> list[str]:
     """The capitalised words within its sentences, unless it capitalises most words."""
     found = list(dict.fromkeys(_NAME.findall(question)))
-    return found if 2 * len(found) <= len(question.split()) else []
+    return found if len(found) <= sum(map(str.islower, question.split())) else []
 
 
 def asks_for_count(question: str) -> bool:
