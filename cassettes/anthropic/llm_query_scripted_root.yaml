@@ -30,7 +30,7 @@
         print(hits.total, hits)
         ```
 
-        Variables persist. You see only what you print, cut to 8,000 characters, so keep data in variables and print counts and samples. The standard library is there, with pandas, numpy, matplotlib; the network and the user's files are not.
+        Variables persist. You see only what you print, cut to 8,000 characters a block, so keep data in variables and print counts and samples. The standard library is there, with pandas, numpy, matplotlib; the network and the user's files are not.
 
         Names
         - `docs`: the documents. Each has `.source`, `len()`, slices, `.text`, `.lines()`, `.show(first, last)` (numbered lines, to print), `.rows()` for tables, and `.times` (earliest, latest) for logs. `docs[source]` picks one.
@@ -75,7 +75,7 @@
     stop_reason: end_turn
     stop_sequence: null
     usage:
-      input_tokens: 1408
+      input_tokens: 1410
       output_tokens: 40
 - path: /v1/messages
   request:
@@ -222,5 +222,5 @@
     stop_reason: end_turn
     stop_sequence: null
     usage:
-      input_tokens: 1460
+      input_tokens: 1462
       output_tokens: 6

@@ -14,7 +14,7 @@
         print(hits.total, hits)
         ```
 
-        Variables persist. You see only what you print, cut to 8,000 characters, so keep data in variables and print counts and samples. The standard library is there, with pandas, numpy, matplotlib; the network and the user's files are not.
+        Variables persist. You see only what you print, cut to 8,000 characters a block, so keep data in variables and print counts and samples. The standard library is there, with pandas, numpy, matplotlib; the network and the user's files are not.
 
         Names
         - `docs`: the documents. Each has `.source`, `len()`, slices, `.text`, `.lines()`, `.show(first, last)` (numbered lines, to print), `.rows()` for tables, and `.times` (earliest, latest) for logs. `docs[source]` picks one.
@@ -68,9 +68,9 @@
           ```
       finish_reason: stop
     usage:
-      prompt_tokens: 1408
+      prompt_tokens: 1410
       completion_tokens: 40
-      total_tokens: 1448
+      total_tokens: 1450
 - path: /chat/completions
   request:
     temperature: 0
@@ -217,6 +217,6 @@
           ```
       finish_reason: stop
     usage:
-      prompt_tokens: 1460
+      prompt_tokens: 1462
       completion_tokens: 6
-      total_tokens: 1466
+      total_tokens: 1468

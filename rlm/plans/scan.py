@@ -24,6 +24,7 @@ from rlm.operators.packing import Packing, size
 from rlm.operators.task import Answer
 from rlm.plans.base import Plan, PlanResult
 from rlm.runs.budget import Spend, Stopped, worst
+from rlm.runs.checking.checker import as_unchecked
 from rlm.runs.checking.evidence import Evidence
 from rlm.runs.checking.numbers import values
 from rlm.runs.citations import named_by
@@ -151,7 +152,7 @@ async def _checked_answer(run: RunContext, group: list[Finding], evidence: Evide
             answer = await _merge(run, group, final=True, after=(as_text({"answer": answer.notes}), objection))
             doubts = await run.check(ROOT, answer.notes, evidence, citations=offered)
     picked = [offered[quotes.index(quote)].model_copy(update={"n": n}) for n, quote in enumerate(answer.quotes, 1)]
-    fields = {"citations": named_by(answer.notes, offered) or picked, "unchecked": [each.unchecked for each in doubts]}
+    fields = {"citations": named_by(answer.notes, offered) or picked, "unchecked": as_unchecked(doubts)}
     return PlanResult(answer.notes, fields)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from rlm.engine.context import ROOT, RunContext
 from rlm.plans.repl.citing import Citing
 from rlm.repl import Cell
-from rlm.runs.checking.checker import Doubt
+from rlm.runs.checking.checker import Doubt, as_unchecked
 from rlm.runs.checking.evidence import Evidence
 from rlm.runs.checking.typed import Code, forgives_failed_cite
 
@@ -100,4 +100,4 @@ class Review:
         for n, quote in verdict.guesses.items():
             run.warn(f"Citation {n} is the first of several places that have these words: {quote[:120]!r}.")
         citations = run.citations.supporting(verdict.answer, verdict.guesses)
-        return {"citations": citations, "unchecked": [doubt.unchecked for doubt in verdict.doubts]}
+        return {"citations": citations, "unchecked": as_unchecked(verdict.doubts)}

@@ -10,6 +10,7 @@ from rlm.sql.description import ColumnInfo, TableInfo, spelt
 
 _MOST_CHARS = 6000
 _NAME_CHARS = 80
+_TYPE_CHARS = 600
 _VALUE_CHARS = 40
 _NOTE_CHARS = 300
 _FEW = 12
@@ -50,7 +51,9 @@ def _of_log(column: ColumnInfo) -> ColumnInfo:
 
 
 def _column(column: ColumnInfo, values: int) -> str:
-    head = f"{_name(column.name)} {' '.join(column.type.split())[: _NAME_CHARS * 2]}"
+    # A nested type is the only place where the names of its fields show.
+    kind, room = " ".join(column.type.split()), _TYPE_CHARS if values > 1 else 2 * _NAME_CHARS
+    head = f"{_name(column.name)} {kind[:room]}{'...' if len(kind) > room else ''}"
     if not values:
         return head
     if column.min is not None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -26,6 +26,7 @@ _LONG_ANSWER_CHARS = 100_000
 _MOST_HIT_CHARS = 2**21
 _MOST_HITS = 2000
 _TERM_WORDS = 4
+_WHERE_CHARS = 20
 _QUOTE_KEYS = ("quote", "quotes", "quotation", "excerpt")
 _DENIAL = re.compile(
     r"\b(?:no|not|none|never|neither|nor|nothing|zero|0|without|absent|search\w*|look\w*)\b|n['’]t", re.I
@@ -40,9 +41,10 @@ class Doubt(NamedTuple):
     text: str
     why: str
 
-    @property
-    def unchecked(self) -> Unchecked:
-        return Unchecked(kind=self.kind, text=self.text)
+
+def as_unchecked(doubts: Iterable[Doubt]) -> list[Unchecked]:
+    """What the user is told: each text once, wherever it stands."""
+    return [Unchecked(kind=kind, text=text) for kind, text in dict.fromkeys(doubt[:2] for doubt in doubts)]
 
 
 class _Typed:
@@ -177,7 +179,7 @@ class Checker:
         return Doubt("marker", claim.text, "no citation has this number")
 
     def _place(self, claim: Claim, text: str, others: list[Claim], written: bool) -> Doubt | None:
-        why = self._places.objection(claim, text, others, written)
+        why = self._places.objection(claim, text, others, written) or (written and self._figures.departure(claim, text))
         path = claim.text.rpartition(":")[0]
         outside = claim.text in self._evidence.question or path.removeprefix("out/") in self._files
         return Doubt("place", claim.text, why) if why and (self._places.documents(path) or not outside) else None
@@ -185,6 +187,7 @@ class Checker:
     def _number(self, claim: Claim, text: str, others: list[Claim], typed: int = 0) -> Doubt | None:
         if claim.form == "date":
             sound = all(map(self._is_known, dates.date_patterns(claim.text)))
+            sound = sound and not dates.has_another_year(claim.text, self._known)
         elif claim.form == "time":
             sound = self._is_known(dates.time_pattern(claim.text))
         elif claim.form == "name":
@@ -193,6 +196,9 @@ class Checker:
             sound = sound or self._is_known(rf"{re.escape(claim.text)}(?:$|[^0-9])")
         else:
             why = self._figures.objection(claim, text, others, typed)
+            if why and why != UNSEEN:
+                before, after = claim.beside(text)
+                why = f"in {before[-_WHERE_CHARS:] + claim.text + after[:_WHERE_CHARS]!r}, {why}"
             return Doubt("number", claim.text, why) if why else None
         why = self._figures.departure(claim, text) if sound else UNSEEN
         return Doubt("number", claim.text, why) if why else None

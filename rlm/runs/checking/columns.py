@@ -58,8 +58,12 @@ class Columns:
 
 
 def is_same(claim: Claim, sighting: Sighting) -> bool:
+    if claim.form == "place":
+        return sighting.term == re.split("[-–]", claim.text.rpartition(":")[2].lstrip("L"))[0]
     if claim.form == "time":
-        return bool(re.search(dates.time_pattern(claim.text), sighting.text))
+        # Elsewhere a time on the hour may stand for all of that hour.
+        exact = not re.fullmatch(r"\d\d:00", claim.text) or sighting.text.startswith(claim.text)
+        return exact and bool(re.search(dates.time_pattern(claim.text), sighting.text))
     if claim.form == "date":
         return all(re.search(pattern, sighting.text) for pattern in dates.date_patterns(claim.text))
     return bool(sighting.term) and Numbers([sighting.text]).support(claim.text)

@@ -16,7 +16,7 @@ DATE = re.compile(
     rf"""(?<![\w.,:])(?:
         {_YEAR}([-/.])(?:1[0-2]|0?[1-9])\1{_DAY}(?:T(?=\d\d:))?
       | {_YEAR}-\d\d-\d\d
-      | {_DAY}([-/.]){_DAY}\2{_YEAR}
+      | \d\d?([-/.])\d\d?\2{_YEAR}
       | {_DAYS}[ -](?:of\ )?{_MONTH}(?:\.?,?[ -]{_YEAR})?
       | {_MONTH}\.?\ +{_DAYS}(?![\w%]|[.,:]\d)(?:,?\ {_YEAR})?
     )(?:(?<=T)|(?!\d))""",
@@ -100,6 +100,24 @@ def may_be_part_of_one(figure: str, before: str, after: str, heading: str) -> bo
     """Whether a bare number may be a part of a date or a time, as in "29 and 30 July" or under the heading Hour."""
     beside = _CALENDAR_BEFORE.search(before) or _CALENDAR_AFTER.match(after)
     return bool(beside or re.fullmatch(_YEAR, figure) or _CALENDAR_WORD.search(heading))
+
+
+def is_stamped(figure: str, before: str, after: str, shown: str) -> bool:
+    """Whether a bare number may have been taken from a timestamp in what was shown."""
+    if re.fullmatch(_YEAR, figure):
+        return int(figure) in implied_numbers(shown) or any(figure in stamp for stamp in _STAMP.findall(shown))
+    ends_a_sentence = re.match(rf"\. (?!(?i:{_MONTH_START}))", after)
+    return may_be_part_of_one(figure, before, "" if ends_a_sentence else after, "")
+
+
+def has_another_year(date: str, shown: str) -> bool:
+    """Whether its day is there with a year beside it every time, and never with its own."""
+    year = re.search(_YEAR, date)
+    if not year:
+        return False
+    days = re.finditer(date_patterns(date)[0], shown, re.IGNORECASE)
+    years = [re.findall(rf"(?<!\d){_YEAR}(?!\d)", shown[max(0, day.start() - 5) : day.end() + 6]) for day in days]
+    return bool(years) and all(found and year[0] not in found for found in years)
 
 
 def implied_numbers(text: str) -> set[int]:

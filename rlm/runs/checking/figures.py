@@ -19,7 +19,7 @@ from rlm.runs.checking.sightings import Sightings
 UNSEEN = "it is in nothing that you were shown"
 
 _ELSEWHERE = "you saw it only as the number of something else"
-_UNLIKELY = "the output has many such numbers, and does not show that this is the one. Fill it in from a variable"
+_UNLIKELY = "the output does not show that it is the number of this. Fill it in from a variable"
 _MOST_TERMS = 4
 _MOST_WEIGHED = 60
 _NEAR_CHARS = 24
@@ -29,6 +29,9 @@ _CHANGE = re.compile(
     r"(?i)\b(?:up|down|more|less|fewer|than|ris\w+|rose|fell|fall\w*|drop\w*|gr[eo]w\w*|(?:in|de)creas\w+|chang\w+"
     r"|higher|lower|other|from|vs|rest|not|remain\w+)\b|[+−→Δ]"
 )
+_PART_OF_A_PLACE = re.compile(r"(?:\w:|\bcol(?:umn)? )\Z")
+_ARITHMETIC = re.compile(rf"{_CHANGE.pattern}|\b(?:total|sum|all|(?:al)?together|both|combined|plus|leav\w+)\b")
+_BEFORE_A_WHOLE = re.compile(r"(?i)(?:\b(?:of|all|are|has|have|among|across)(?: the| its)? |total\b.{0,30})\**\Z")
 
 
 class Figures:
@@ -53,7 +56,7 @@ class Figures:
 
     def objection(self, claim: Claim, text: str, others: list[Claim], typed: int = 0) -> str:
         """Why the figure does not check, or nothing. Code that built the answer had this many figures `typed` in."""
-        if why := proportions.objection(claim, text):
+        if why := proportions.objection(claim, text) or grids.out_of_turn(claim, text) or self.departure(claim, text):
             return why
         why = self._why_unseen(claim, text) or self._why_unlikely(claim, text, typed)
         counts = [other for other in others if other.form == "number" and other != claim and not _is_percentage(other)]
@@ -61,7 +64,7 @@ class Figures:
         return why if why and not follows(claim, text, counts) else ""
 
     def departure(self, claim: Claim, text: str) -> str:
-        """Objects to a number, a date or a time that is not in the output which the rest of its column follows."""
+        """Objects to a figure or a place that is not in the output which the rest of its column follows."""
         source = self._columns.source(claim, self._grid(text).get(claim, ()))
         return source and f"the rest of its column follows output whose row for it is {source.strip()!r}"
 
@@ -70,8 +73,6 @@ class Figures:
         around = Around(before[-_NEAR_CHARS:], after[:_NEAR_CHARS], grids.heading(claim, text), claim.sentence(text))
         if not self._roles.support(figure, around):
             return _ELSEWHERE if self.all.support(figure, exactly=True) else UNSEEN
-        if why := self.departure(claim, text):
-            return why
         labels = self._rows.labels(before, after)
         if not labels or self._roles_in(self._rows.of(labels)).support(figure, around):
             return ""
@@ -82,7 +83,10 @@ class Figures:
         before, after = claim.beside(text)
         if not 0 < typed <= _MOST_WEIGHED or self._asked.support(claim.text, exactly=True):
             return ""
-        if dates.may_be_part_of_one(claim.text, before[-_NEAR_CHARS:], after[:_NEAR_CHARS], ""):
+        # The output's own dates and places are not weighed, so neither are their parts.
+        if dates.is_stamped(claim.text, before[-_NEAR_CHARS:], after[:_NEAR_CHARS], self._seen):
+            return ""
+        if _PART_OF_A_PLACE.search(before[-_NEAR_CHARS:]):
             return ""
         return _UNLIKELY if self._fit.is_poor(claim, text, self._grid(text).get(claim, ()), typed) else ""
 
@@ -91,7 +95,12 @@ class Figures:
         line = range(claim.start - len(before), claim.start + len(claim.text) + len(after))
         parts = _values(other for other in counts if other.start in line)
         # In a table, a share is of the whole or of its own row, and not of another row.
-        wholes = _values(other for other in counts if other.start in line or not _is_in_a_row(other, text))
+        outside = [other for other in counts if not _is_in_a_row(other, text)]
+        wholes = [
+            *parts,
+            *_values(other for other in outside if _is_a_whole(other, text)),
+            max(_values(outside), default=0),
+        ]
         changes = bool(_CHANGE.search(f"{grids.heading(claim, text)} {claim.sentence(text)}"))
         return self.undated.support_share(claim.text, before[-_NEAR_CHARS:], parts, [*wholes, *self._sizes], changes)
 
@@ -99,7 +108,7 @@ class Figures:
         """Whether it is the sum or the difference of two of the few other figures in its sentence, which check."""
         start, sentence = claim.start - len(claim.beside(text)[0].rpartition(". ")[2]), claim.sentence(text)
         beside = [other for other in counts if start <= other.start < start + len(sentence)]
-        if len(beside) > _MOST_TERMS:
+        if len(beside) > _MOST_TERMS or (len(claim.text) == 1 and not _ARITHMETIC.search(sentence)):
             return False
         terms = _values(other for other in beside if not self._why_unseen(other, text))
         results = (result for pair in itertools.combinations(terms, 2) for result in (sum(pair), max(pair) - min(pair)))
@@ -129,6 +138,10 @@ def _values(claims: Iterable[Claim]) -> list[float]:
 def _is_percentage(claim: Claim) -> bool:
     match = FIGURE.fullmatch(claim.text)
     return bool(match and match["percent"])
+
+
+def _is_a_whole(claim: Claim, text: str) -> bool:
+    return bool(_BEFORE_A_WHOLE.search(claim.beside(text)[0][-2 * _NEAR_CHARS :]))
 
 
 def _is_in_a_row(claim: Claim, text: str) -> bool:

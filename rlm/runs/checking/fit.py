@@ -17,6 +17,10 @@ from rlm.runs.checking.numbers import Numbers
 from rlm.runs.checking.sightings import Sighting, Sightings
 from rlm.runs.checking.terms import is_number, terms
 
+_NEVER_SHOWN = 3.4
+"""The score of the answer's meaning a number that is not in the output at all."""
+_A_RESULT = 1.5
+"""A number that was printed by itself scores more than this, even with no word beside it."""
 _CROWD = 5
 _LIKELY = 0.2
 _TIMES_A_GUESS = 10
@@ -49,28 +53,33 @@ class Fit:
         self._in_column = {at: {each.term for each in column} for at, column in sightings.columns.items()}
 
     def is_poor(self, claim: Claim, text: str, column: Sequence[grids.Cell], typed: int) -> bool:
-        """Whether its words are likelier to be about another number of its length.
+        """Whether its words are likely to be about another number.
 
         The more figures an answer has `typed`, the poorer the fit must be, or a long answer would always go back.
         """
         before, after = claim.beside(text)
         words, length = _words(claim, text), _length(claim.text)
         peers = [set(terms(cell.claim.text)) for cell in column if cell.claim != claim]
-        own: list[float] = []
-        rivals: dict[Sighting, float] = {}
+        own: list[Sighting] = []
+        rivals: list[Sighting] = []
         for each in (each for each in self._sightings.all if each.term):
             if self._numbers(each.text).support(claim.text, before[-_NEAR_CHARS:], after[:_NEAR_CHARS]):
-                own.append(self._closeness(each, words, peers) + self._standing(each, claim, words))
+                own.append(each)
             elif _length(each.text) == length:
-                rivals[each] = self._closeness(each, words, peers) + self._standing(each, claim, words)
+                rivals.append(each)
+        if is_a_line := words.of_a_line and any(each.of_a_line for each in own):
+            rivals = [each for each in rivals if each.of_a_line]
         if not own or len({each.term for each in rivals}) < _CROWD:
             return False
-        chance = sum(map(math.exp, own)) / sum(map(math.exp, [*own, *rivals.values()]))
+        closeness = {each: self._closeness(each, words, peers) for each in (*own, *rivals)}
+        scores = {each: close + self._standing(each, claim, words) for each, close in closeness.items()}
+        chance = sum(math.exp(scores[each]) for each in own) / sum(map(math.exp, [*scores.values(), _NEVER_SHOWN]))
         guess = 0.1 ** sum(map(str.isdigit, claim.text))
         if chance >= min(_LIKELY, _TIMES_A_GUESS * guess / typed):
             return False
-        best = max(own)
-        return any(score > best and self._closeness(each, words, peers) > _CLOSE for each, score in rivals.items())
+        best = max(map(scores.__getitem__, own))
+        outdone = any(scores[each] > best and closeness[each] > _CLOSE for each in rivals)
+        return outdone or (best < _A_RESULT and not is_a_line)
 
     def _closeness(self, sighting: Sighting, words: _Words, peers: list[set[str]]) -> float:
         """How much of what stands around the figure also stands around this number."""

@@ -10,6 +10,7 @@ from rlm.runs.checking.claims import Claim
 from rlm.runs.checking.terms import terms
 
 _MOST_ROWS = 200
+_LEAST_RANKS = 3
 _LEAD_CHARS = 4000
 _ITEM = re.compile(r"\s*(?:[-*|]|\d+[.)] )")
 _ORDINAL = re.compile(r"st|nd|rd|th|\. \w")
@@ -39,6 +40,18 @@ def columns(text: str, claims: Sequence[Claim]) -> dict[Claim, tuple[Cell, ...]]
         for column in map(tuple, places.values()):
             found |= {cell.claim: column for cell in column}
     return found
+
+
+def out_of_turn(claim: Claim, text: str) -> str:
+    """Objects to the one row that is misnumbered. It may tie with the row above."""
+    if not re.fullmatch(r" *\| *", claim.beside(text)[0]):
+        return ""
+    for lines in (lines for lines in _grids(text) if lines[0].start() <= claim.start < lines[-1].end()):
+        ranks = [line[0].split("|")[1].strip() for line in lines]
+        odd = [at for at, rank in enumerate(ranks) if rank != str(at + 1)]
+        if len(ranks) > _LEAST_RANKS and len(odd) == 1 and claim.start in range(*lines[odd[0]].span()):
+            return "" if odd[0] and claim.text == ranks[odd[0] - 1] else f"it numbers row {odd[0] + 1}"
+    return ""
 
 
 def heading(claim: Claim, text: str) -> str:

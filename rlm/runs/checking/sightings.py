@@ -11,6 +11,9 @@ from rlm.runs.checking.terms import TOKEN, is_number, terms, terms_of
 
 _MOST_CHARS = 100_000
 _NEAR_CHARS = 40
+_LISTING = 5
+_LEADING = re.compile(r"\A\d{1,9}(?= (?!\| )(?! *[-\d. ]+\Z)|\Z)")
+_MARGIN = re.compile(r"\A((?:\S{0,80}\d:? )) *+>? *+(\d{1,6}) \|(?= |\Z)")
 _NUMBER_CELL = re.compile(r" *[-+]?[\d.,]+%? *")
 # As Python prints them: the gap between two pairs or rows, and that between a counter's entries.
 _BETWEEN_RECORDS = re.compile(r"(?<=[)\]}]),? (?=[(\[{])")
@@ -63,7 +66,7 @@ class Sightings:
 
 
 def _sightings(shown: str) -> Iterator[Sighting]:
-    for block, ((separator, _), group) in enumerate(itertools.groupby(shown.split("\n"), _shape)):
+    for block, ((separator, _), group) in enumerate(itertools.groupby(_numbered_alike(shown), _shape)):
         lines = list(group)
         if separator:
             first = lines[0].split(separator)
@@ -73,6 +76,16 @@ def _sightings(shown: str) -> Iterator[Sighting]:
         else:
             for number, line in enumerate(lines):
                 yield from _in_line(line, block, number)
+
+
+def _numbered_alike(shown: str) -> list[str]:
+    """Its lines. The numbers of a listing, and those in a compiler's margin, are put as `show()` puts them."""
+    lines = [_MARGIN.sub(r"\1 line \2: ", line) for line in shown.split("\n")]
+    numbers = [int(found[0]) if (found := _LEADING.match(line)) else -2 for line in lines]
+    for at, number in enumerate(numbers):
+        if at >= _LISTING and numbers[at - _LISTING : at] == list(range(number - _LISTING, number)):
+            lines[at - _LISTING : at + 1] = (_LEADING.sub(r"\g<0>:", line) for line in lines[at - _LISTING : at + 1])
+    return lines
 
 
 def _shape(line: str) -> tuple[str, int]:

@@ -1,5 +1,6 @@
 """What the root is told of tables and of money, and how it uses them."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -56,3 +57,11 @@ def test_a_resumed_run_sees_the_same_rows_and_pays_for_no_turn_again(provider):
     provider.requests.clear()
     assert rlm.resume(stopped.run_id, max_turns=9).status == "complete"
     assert len(provider.requests) == 2
+
+
+@pytest.mark.parametrize(("fields", "shown_last"), [(20, "field_19 BIGINT)"), (60, "...")])
+def test_a_nested_column_shows_its_fields_or_that_they_were_cut(provider, fields, shown_last):
+    row = json.dumps({"inner": {f"field_{n}": n for n in range(fields)}})
+    provider.script = root("FINAL('x')")
+    rlm.run("What?", rlm.Text(f"{row}\n{row}\n", "rows.jsonl"))
+    assert first_message(provider).partition("STRUCT(")[2].partition(' ("')[0].endswith(shown_last)

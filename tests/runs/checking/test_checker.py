@@ -221,3 +221,16 @@ def test_a_quote_checks_beside_the_marker_of_its_own_passage(check, markers):
 def test_a_typed_count_must_agree_with_a_computed_share(check):
     answer = "312 of 9,983 errors (29.8%) were the pump's."
     assert check(answer, 'FINAL(f"312 of {n:,} errors ({share:.1%}) were the pump\'s.")') == [("number", "312")]
+
+
+def test_a_day_that_was_seen_only_in_another_year_is_flagged(check):
+    seen = "2015-10-18 up\n2014 hosts"
+    assert check("It was on 18 October 2015.", seen=seen) == []
+    assert check("It was on 18 October 2014.", seen=seen) == [("number", "18 October 2014")]
+
+
+@pytest.mark.parametrize(("line", "wrong"), [(3, []), (4, [("place", "app.log:4")])])
+def test_a_place_in_a_table_is_held_to_the_output_that_its_column_follows(check, line, wrong):
+    seen = "step | line\nstart | 1\nburst | 2\nloss | 3\nend | 4"
+    rows = f"| start | app.log:1 |\n| burst | app.log:2 |\n| loss | app.log:{line} |"
+    assert check(f"| Step | Where |\n|---|---|\n{rows}", seen=seen) == wrong

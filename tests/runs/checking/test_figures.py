@@ -146,3 +146,27 @@ def test_a_short_number_among_many_must_fit_its_words():
 @pytest.mark.parametrize("seen", ["3 5 7 2 9 4 8", "files 2\n3"])
 def test_a_short_number_checks_where_no_other_fits_better_or_the_output_has_few(seen):
     assert doubted("There are 3 files with errors.", seen=seen, typed=1) == []
+
+
+@pytest.mark.parametrize(
+    ("ranks", "wrong"), [((1, 2, 3, 4, 5), []), ((1, 2, 2, 4, 5), []), ((1, 2, 3, 4, 2), ["2"])], ids=str
+)
+def test_the_rows_of_a_table_are_numbered_in_turn_but_for_ties(ranks, wrong):
+    answer = "| Rank | Who |\n|---|---|\n" + "".join(f"| {rank} | ann |\n" for rank in ranks)
+    assert doubted(answer, seen="1 2 3 4 5") == wrong
+
+
+def test_a_listings_line_number_is_a_poor_fit_for_a_count():
+    listing = "".join(f"{line} assert total == cart.total\n" for line in range(11, 20))
+    seen = f"{listing}Tests: 12 failed, 20 passed"
+    assert doubted("12 tests failed, from line 14 on.", seen=seen, typed=1) == []
+    assert doubted("14 tests failed.", seen=seen, typed=1) == ["14"]
+
+
+def test_a_column_number_is_not_weighed_as_a_count():
+    assert doubted("Peer x could not be reached, at a.cpp:7:8, in column 8.", seen=PEERS, typed=1) == []
+
+
+def test_one_digit_is_a_sum_only_where_the_words_say_so():
+    assert doubted("It had 3 rows, 2 empty and 5 in all.", seen="3 rows, 2 empty") == []
+    assert doubted("It had 3 rows, 2 empty, in 5 files.", seen="3 rows, 2 empty") == ["5"]
