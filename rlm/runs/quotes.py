@@ -31,7 +31,7 @@ _MARKUP = rf"*_`|#>~\[\]\\{_QUOTE_MARKS}"
 _BETWEEN_WORDS = rf"(?:\]\([^() \n]*\)|</?[a-zA-Z][^<>\n]*>|\n[ \t]*//+|[{_SPACES}{_MARKUP}])"
 _WORD_OR_SIGN = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+|[{_DASHES}]+|[^{_SPACES}{_MARKUP}]")
 _LEFT_OUT = re.compile(
-    r"\[[^\W\d][^\W_]*+(?: [^\W_]++)*+\]|[\[(]?(?:\. ?\. ?\.+|…)[\])]?|<[^<>\n]{1,30}>|\{\w*\}|(?<!\S)[XYN](?!\w)"
+    r"\[(?![\w ]*\d{3})[^\W\d][\w ]*\]|[\[(]?(?:\. ?\. ?\.+|…)[\])]?|<[^<>\n]{1,30}>|\{\w*\}|(?<!\S)[XYN](?!\w)"
 )
 _LINK_TARGET = re.compile(r"\[([^\[\]]*)\]\([^() \n]*\)")
 _SAME_LINE, _FEW_LINES = r"[^\n]*?", r"[^\n]*?(?:\n[^\n]*?){0,12}?"

@@ -261,10 +261,12 @@ MIGRATIONS: tuple[str, ...] = (
     """,
     # 11: a run keeps its answers when a fresh one replaces them
     """
+    ALTER TABLE answers ADD COLUMN kept_at REAL NOT NULL DEFAULT 0;
     CREATE TABLE old_answers (
         key BLOB NOT NULL,
         run TEXT NOT NULL,
         answer TEXT NOT NULL,
+        kept_at REAL NOT NULL,
         PRIMARY KEY (key, run)
     ) WITHOUT ROWID;
     """,

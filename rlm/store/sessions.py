@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from rlm.errors import NotFoundError, did_you_mean
-from rlm.store import deleting
+from rlm.store import answers, deleting
 from rlm.store.database import Store, new_id, valid_text
 from rlm.store.documents import require_open
 
@@ -124,6 +124,6 @@ def delete(store: Store, session_id: str, check: Callable[[], None]) -> None:
     """
     if store.row("SELECT 1 FROM runs WHERE session = ?", (session_id,)):
         paid = "run IN (SELECT id FROM runs WHERE session = ?)"
-        for table in ("old_answers", "answers"):
+        for table in reversed(answers.TABLES):
             deleting.delete_rows(store, table, paid, [session_id], lambda _: check())
     deleting.delete_tree(store, "sessions", "id = ?", [session_id], lambda _: check())

@@ -168,6 +168,17 @@ def test_a_stopped_map_keeps_its_answers_whatever_a_later_fresh_one_is_told(prov
     assert len(sent(provider)) == (100 - answered if fresh or deleted else 0)
 
 
+def test_a_stopped_map_keeps_what_it_took_from_the_cache_when_an_earlier_fresh_one_goes_on(provider, tickets):
+    options = {"labels": TEAMS, "column": "body", "pack": 10}
+    provider.script = mapping(lambda text: "billing")
+    rlm.map("Which team?", tickets(50), **options)
+    fresh = rlm.map("Which team?", tickets(50), fresh=True, max_calls=1, **options)
+    stopped = rlm.map("Which team?", tickets(100), max_calls=1, **options)
+    provider.script = mapping(lambda text: "auth")
+    assert rlm.resume(fresh.run_id, max_calls=99).counts["auth"] == 40
+    assert results(rlm.resume(stopped.run_id, max_calls=99)) == ["billing"] * 60 + ["auth"] * 40
+
+
 def test_a_refused_key_leaves_an_earlier_output_alone(provider, tickets, tmp_path):
     (tmp_path / "out.csv").write_text("earlier")
     provider.script = lambda seen: Refuse(401)

@@ -40,7 +40,7 @@ async def extract(run: RunContext) -> Finding:
         return Finding(searched, closest=())
     if not candidates or not candidates[0].answers(question):
         if candidates and candidates[0].lacks:
-            run.warn(f"Search finds no mention of {', '.join(candidates[0].lacks)}. Check the spelling.")
+            run.warn(f"Search finds no mention of {', '.join(candidates[0].lacks)}.")
         if wording.asks_for_count(question):
             run.warn(_across_documents(run))
         return Finding(searched, closest=closest)

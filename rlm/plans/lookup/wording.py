@@ -36,7 +36,8 @@ _EXPLANATION = re.compile(
     re.IGNORECASE,
 )
 _HOW_TO = re.compile(r"^\W*how (?:to|(?:do|can|could|should|would) (?:I|we|you))\b", re.IGNORECASE)
-_NAME = re.compile(r"(?<=[\w,] )[A-Z][^\W_]{2,}")
+_ASKED = re.compile(r"(?i)\b(?:wh(?:at|ich|om?|ose|en|ere|y)|how|can|does|do|is|are)\b[^?]*")
+_NAME = re.compile(r"(?<=[\w,] )(?<!\bmy )(?<!\bour )[A-Z][^\W_]{2,}")
 _PERSONAL = re.compile(r"\b(?:(?:do|can|should|must) (?:I|we)|my|our)\b", re.IGNORECASE)
 
 
@@ -48,8 +49,9 @@ def seems_foreign(question: str) -> bool:
 
 
 def names(question: str) -> list[str]:
-    """The capitalised words within its sentences, unless it capitalises most words."""
-    found = list(dict.fromkeys(_NAME.findall(question)))
+    """The capitalised words within the question itself, and not in a greeting or an instruction around it."""
+    asked = _ASKED.search(question)
+    found = list(dict.fromkeys(_NAME.findall(asked[0]))) if asked else []
     return found if len(found) <= sum(map(str.islower, question.split())) else []
 
 

@@ -62,7 +62,8 @@ class Review:
     async def check(self, answer: Any, *, in_prose: bool = False) -> None:
         literals = None if in_prose else self._code.answered
         found = await self._run.check(self._agent, answer, self.evidence, literals)
-        doubts = list({doubt[:2]: doubt for doubt in (*found, *self.citing.failed)}.values())
+        failed = {doubt[:2]: doubt for doubt in self.citing.failed}
+        doubts = [*(doubt for doubt in found if doubt[:2] not in failed), *failed.values()]
         self.verdict = Verdict(answer, doubts, self._unseen, self.citing.guesses)
 
     def objection(self) -> str:

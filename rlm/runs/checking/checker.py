@@ -26,7 +26,7 @@ _LONG_ANSWER_CHARS = 100_000
 _MOST_HIT_CHARS = 2**21
 _MOST_HITS = 2000
 _TERM_WORDS = 4
-_WHERE_CHARS = 20
+_WHERE_WORDS, _WHERE_CHARS = 4, 100
 _QUOTE_KEYS = ("quote", "quotes", "quotation", "excerpt")
 _DENIAL = re.compile(
     r"\b(?:no|not|none|never|neither|nor|nothing|zero|0|without|absent|search\w*|look\w*)\b|n['’]t", re.I
@@ -152,8 +152,8 @@ class Checker:
     def _quote(self, claim: Claim, text: str) -> Doubt | None:
         quote, evidence = claim.text, self._evidence
         # A few words may be the name of a label or a column. And one may quote what was looked for in vain.
-        is_a_name = len(quote.split()) < _TERM_WORDS or claim.beside(text)[0].endswith("`")
-        elsewhere = self._shown if is_a_name else evidence.question
+        is_code = claim.beside(text)[0].endswith("`")
+        elsewhere = self._shown if is_code or len(quote.split()) < _TERM_WORDS else evidence.question
         if _DENIAL.search(claim.sentence(text).replace(quote, "")):
             elsewhere = "\n".join([elsewhere, *evidence.conditions])
         cited = "\n".join(each.quote for each in self._citations.values())
@@ -198,7 +198,10 @@ class Checker:
             why = self._figures.objection(claim, text, others, typed)
             if why and why != UNSEEN:
                 before, after = claim.beside(text)
-                why = f"in {before[-_WHERE_CHARS:] + claim.text + after[:_WHERE_CHARS]!r}, {why}"
+                where = (
+                    " ".join(before.split(" ")[-_WHERE_WORDS:]) + claim.text + " ".join(after.split(" ")[:_WHERE_WORDS])
+                )
+                why = f"in {where[:_WHERE_CHARS]!r}, {why}"
             return Doubt("number", claim.text, why) if why else None
         why = self._figures.departure(claim, text) if sound else UNSEEN
         return Doubt("number", claim.text, why) if why else None

@@ -20,8 +20,13 @@ _QUOTED = re.compile(
       | (?<![^\s(*])['‘](?=\S)((?:[^'‘’"\n]|(?<=\w)['’](?=\w))+)(?<=\S)['’](?!\w)""",
     re.VERBOSE,
 )
-# Plain words in backticks are a message from the corpus, rather than a command, if they begin as one or have a source.
-_IN_BACKTICKS = re.compile(r"(?<!`)`([^`\n*<=;{|$]++)`(?!`)( ?\[\d| \(`?\S{1,200}:\d)?")
+# Plain words in backticks may be a command or a template, so they count only where the corpus is said to hold them.
+_IN_BACKTICKS = re.compile(r"(?<!`)`((?:(?!\b[A-Z]{2,}\b)[^`\n*<=;{|$%]|\b(?:ERROR|WARN|INFO|FATAL)\b)++)`(?!`)")
+_SAID = re.compile(
+    r"(?i)\b(?:log(?:s|ged)|say(?:s|ing)|said|reads|report(?:s|ed)|prints|printed|(?:fail\w+|ends?) with):? \Z"
+)
+_SAID_CHARS = 20
+_SOURCE = re.compile(r" ?\[\d| \(`?\S{1,200}:\d")
 _PLAIN_WORDS = re.compile(r"(?<!\S)[A-Za-z]++ [a-z]++ [a-z]{2}")
 _BLOCK_QUOTE = re.compile(r"^ {0,3}> +([^\d\s].*|\d.{20,})", re.MULTILINE)
 # What may follow a block quotation on its line: markers, and a source in brackets or after a dash.
@@ -171,8 +176,10 @@ def _quotations(prose: str) -> Iterator[tuple[int, int]]:
 def _messages(text: str) -> Iterator[tuple[int, int]]:
     for code in _CODE.finditer(text):
         match = _IN_BACKTICKS.match(text, code.start())
-        if match and _PLAIN_WORDS.search(match[1]) and (match[2] or re.match(r"[A-Z][a-z]", match[1])):
-            yield match.span(1)
+        if match and _PLAIN_WORDS.search(match[1]):
+            cited = match[1][0].isupper() and _SOURCE.match(text, match.end())
+            if cited or _SAID.search(text, max(0, code.start() - _SAID_CHARS), code.start()):
+                yield match.span(1)
 
 
 def _unattributed(line: str) -> str:

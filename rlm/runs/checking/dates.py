@@ -16,15 +16,15 @@ DATE = re.compile(
     rf"""(?<![\w.,:])(?:
         {_YEAR}([-/.])(?:1[0-2]|0?[1-9])\1{_DAY}(?:T(?=\d\d:))?
       | {_YEAR}-\d\d-\d\d
-      | \d\d?([-/.])\d\d?\2{_YEAR}
+      | (?:{_DAY}|\d\d(?=/))([-/.]){_DAY}\2{_YEAR}
       | {_DAYS}[ -](?:of\ )?{_MONTH}(?:\.?,?[ -]{_YEAR})?
       | {_MONTH}\.?\ +{_DAYS}(?![\w%]|[.,:]\d)(?:,?\ {_YEAR})?
     )(?:(?<=T)|(?!\d))""",
     re.VERBOSE,
 )
 TIME = re.compile(
-    r"""(?<![\w.:])(?P<hour>2[0-4]|[01]?\d|\d\d(?=:\d\d:\d\d))
-        (?: (?::|\ ?h\ ?(?=\d\d\b(?!\ ?m)))(?P<minute>[0-5]\d|\d\d(?=:\d\d))
+    r"""(?<![\w.:])(?P<hour>2[0-4]|[01]?\d|\d\d(?=:\d\d:\d\d(?!\d)))
+        (?: (?::|\ ?h\ ?(?=\d\d\b(?!\ ?m)))(?P<minute>[0-5]\d|\d\d(?=:\d\d(?!\d)))
             (?::(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?(?!\d) | (?=\ ?[ap]\.?m\b) )
         (?:\ ?(?P<half>[ap])\.?m\b)?""",
     re.VERBOSE | re.IGNORECASE,
@@ -34,6 +34,7 @@ _STAMP = re.compile(
     rf"(?<!\d)(?:{_YEAR}[-/.][01]\d[-/.][0-3]\d|\d\d?/\d\d?/(?:{_YEAR}|\d\d))(?!\d)"
     r"(?:-[0-2]\d\.[0-5]\d\.[0-5]\d(?:\.\d+)?)?|(?<!\d)[0-2]\d:[0-5]\d:[0-5]\d(?:[.,]\d+)?"
 )
+_WITH_A_YEAR = re.compile(rf"{_YEAR}[-/.]\d\d?[-/.]\d|\d[-/.]\d\d?[-/.]{_YEAR}|[a-z] \d\d?, {_YEAR}\b(?![)\]])")
 _CALENDAR_WORD = re.compile(r"(?i:\b(?:hour|minute|day|daily|month|date|stunde|tag|heure|jour|hora|día)s?\b)")
 _MORE = r"(?:[ .,/–-]|and|or|to|of|\d)*"
 _CALENDAR_BEFORE = re.compile(rf"(?:\b{_MONTH}|{_CALENDAR_WORD.pattern}){_MORE}\Z|\b(?:le|am|vom|el) \Z")
@@ -116,8 +117,8 @@ def has_another_year(date: str, shown: str) -> bool:
     if not year:
         return False
     days = re.finditer(date_patterns(date)[0], shown, re.IGNORECASE)
-    years = [re.findall(rf"(?<!\d){_YEAR}(?!\d)", shown[max(0, day.start() - 5) : day.end() + 6]) for day in days]
-    return bool(years) and all(found and year[0] not in found for found in years)
+    stamps = [_WITH_A_YEAR.search(shown, max(0, day.start() - 5), day.end() + 6) for day in days]
+    return bool(stamps) and all(stamp and year[0] not in stamp[0] for stamp in stamps)
 
 
 def implied_numbers(text: str) -> set[int]:

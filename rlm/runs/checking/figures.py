@@ -19,7 +19,7 @@ from rlm.runs.checking.sightings import Sightings
 UNSEEN = "it is in nothing that you were shown"
 
 _ELSEWHERE = "you saw it only as the number of something else"
-_UNLIKELY = "the output does not show that it is the number of this. Fill it in from a variable"
+_UNLIKELY = "the output does not tie it to these words. Fill it in from a variable"
 _MOST_TERMS = 4
 _MOST_WEIGHED = 60
 _NEAR_CHARS = 24
@@ -30,8 +30,12 @@ _CHANGE = re.compile(
     r"|higher|lower|other|from|vs|rest|not|remain\w+)\b|[+−→Δ]"
 )
 _PART_OF_A_PLACE = re.compile(r"(?:\w:|\bcol(?:umn)? )\Z")
-_ARITHMETIC = re.compile(rf"{_CHANGE.pattern}|\b(?:total|sum|all|(?:al)?together|both|combined|plus|leav\w+)\b")
-_BEFORE_A_WHOLE = re.compile(r"(?i)(?:\b(?:of|all|are|has|have|among|across)(?: the| its)? |total\b.{0,30})\**\Z")
+_ARITHMETIC = re.compile(
+    rf"{_CHANGE.pattern}|\b(?:total|sum|all|(?:al)?together|both|combined|plus|leav\w+|[Oo]f)\b|: "
+)
+_BEFORE_A_WHOLE = re.compile(
+    r"(?i)(?:\b(?:of|all|are|were|ha[sd]|have|\w+ed|among|across)(?: the| its)? |total\b.{0,30})\**\Z"
+)
 
 
 class Figures:
@@ -66,7 +70,7 @@ class Figures:
     def departure(self, claim: Claim, text: str) -> str:
         """Objects to a figure or a place that is not in the output which the rest of its column follows."""
         source = self._columns.source(claim, self._grid(text).get(claim, ()))
-        return source and f"the rest of its column follows output whose row for it is {source.strip()!r}"
+        return source and f"the output that you copied has another value in its row, {source.strip()!r}"
 
     def _why_unseen(self, claim: Claim, text: str) -> str:
         figure, (before, after) = claim.text, claim.beside(text)

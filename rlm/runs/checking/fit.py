@@ -7,24 +7,23 @@ to the answers in benchmarks/transcripts/tuning.
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 from rlm.runs.checking import grids
 from rlm.runs.checking.claims import Claim
-from rlm.runs.checking.numbers import Numbers
 from rlm.runs.checking.sightings import Sighting, Sightings
 from rlm.runs.checking.terms import is_number, terms
 
 _NEVER_SHOWN = 3.4
 """The score of the answer's meaning a number that is not in the output at all."""
-_A_RESULT = 1.5
-"""A number that was printed by itself scores more than this, even with no word beside it."""
-_CROWD = 5
-_LIKELY = 0.2
-_TIMES_A_GUESS = 10
-_CLOSE = 0.5
+_FEWEST_VALUES, _CROWD = 5, 12
+_POSSIBLE, _LIKELY = 0.1, 0.3
+_UNLIKELY, _FAR_FETCHED = 3, 0.3
+"""How many times likelier a figure is than a guess of as many digits."""
+_CLOSE = 1
+_MOST_DIGITS = 15
 _CLAUSE_CHARS = 400
 _NEAR_CHARS = 24
 _SENTENCE_END = re.compile(r"[.!?]\**(?: |\Z)")
@@ -49,7 +48,6 @@ class _Words(NamedTuple):
 class Fit:
     def __init__(self, sightings: Sightings) -> None:
         self._sightings = sightings
-        self._numbers = cache(lambda text: Numbers([text]))
         self._in_column = {at: {each.term for each in column} for at, column in sightings.columns.items()}
 
     def is_poor(self, claim: Claim, text: str, column: Sequence[grids.Cell], typed: int) -> bool:
@@ -63,23 +61,31 @@ class Fit:
         own: list[Sighting] = []
         rivals: list[Sighting] = []
         for each in (each for each in self._sightings.all if each.term):
-            if self._numbers(each.text).support(claim.text, before[-_NEAR_CHARS:], after[:_NEAR_CHARS]):
+            if each.supports(claim.text, before[-_NEAR_CHARS:], after[:_NEAR_CHARS]):
                 own.append(each)
             elif _length(each.text) == length:
                 rivals.append(each)
-        if is_a_line := words.of_a_line and any(each.of_a_line for each in own):
+        if words.of_a_line and any(each.of_a_line for each in own):
             rivals = [each for each in rivals if each.of_a_line]
-        if not own or len({each.term for each in rivals}) < _CROWD:
+        if not own or len({each.term for each in rivals}) < _FEWEST_VALUES:
             return False
         closeness = {each: self._closeness(each, words, peers) for each in (*own, *rivals)}
-        scores = {each: close + self._standing(each, claim, words) for each, close in closeness.items()}
-        chance = sum(math.exp(scores[each]) for each in own) / sum(map(math.exp, [*scores.values(), _NEVER_SHOWN]))
-        guess = 0.1 ** sum(map(str.isdigit, claim.text))
-        if chance >= min(_LIKELY, _TIMES_A_GUESS * guess / typed):
+        weights = {each: math.exp(close + self._standing(each, claim, words)) for each, close in closeness.items()}
+        whole = sum(weights.values()) + math.exp(_NEVER_SHOWN)
+        chance = sum(map(weights.__getitem__, own)) / whole
+        times_a_guess = chance * typed * 10 ** min(sum(map(str.isdigit, claim.text)), _MOST_DIGITS)
+        if chance >= _POSSIBLE or times_a_guess >= _UNLIKELY:
             return False
-        best = max(map(scores.__getitem__, own))
-        outdone = any(scores[each] > best and closeness[each] > _CLOSE for each in rivals)
-        return outdone or (best < _A_RESULT and not is_a_line)
+        chances: defaultdict[str, float] = defaultdict(float)
+        for each in rivals:
+            chances[each.term] += weights[each] / whole if closeness[each] > _CLOSE else 0
+        amounts = [each for each in own if not each.in_a_name and (words.of_a_line or not each.of_a_line)]
+        crowded = len(closeness) >= _CROWD
+        if max(chances.values()) > _LIKELY:
+            return crowded or all(closeness[each] < _CLOSE / 2 for each in amounts)
+        # An answer seldom uses the output's own words, so a value that code printed needs none of them.
+        is_a_result = any(each.stands_alone or each.of_a_line for each in amounts)
+        return crowded and (not is_a_result or times_a_guess < _FAR_FETCHED)
 
     def _closeness(self, sighting: Sighting, words: _Words, peers: list[set[str]]) -> float:
         """How much of what stands around the figure also stands around this number."""

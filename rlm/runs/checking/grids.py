@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,15 +11,23 @@ from rlm.runs.checking.claims import Claim
 from rlm.runs.checking.terms import terms
 
 _MOST_ROWS = 200
+_MOST_COLUMNS = 20
+_MOST_CELLS = 1000
 _LEAST_RANKS = 3
+_NEAR_CHARS = 24
 _LEAD_CHARS = 4000
 _ITEM = re.compile(r"\s*(?:[-*|]|\d+[.)] )")
 _ORDINAL = re.compile(r"st|nd|rd|th|\. \w")
+_WORD_AFTER = re.compile(r"\** [^\W\d]+")
+_RANKS = re.compile(r"(?i) *(?:#|rank|no\.?)? *")
 _ROW = re.compile(r" *+(?:(\|)(?![\s|:-]*+\Z)|([-*]) |\d++(\.) )")
 
 
 class Cell(NamedTuple):
     claim: Claim
+    before: str
+    after: str
+    """A few words on each side."""
     row: frozenset[str]
     """The terms of the rest of its row."""
 
@@ -26,25 +35,37 @@ class Cell(NamedTuple):
 def columns(text: str, claims: Sequence[Claim]) -> dict[Claim, tuple[Cell, ...]]:
     """For each figure in a table or a list, those that have the same place in each row, itself among them."""
     found: dict[Claim, tuple[Cell, ...]] = {}
+    starts = [claim.start for claim in claims]
     for lines in _grids(text):
-        within = [claim for claim in claims if lines[0].start() <= claim.start < lines[-1].end()]
-        places: dict[tuple[int, str, int], list[Cell]] = {}
-        for line in lines:
-            earlier: Counter[tuple[int, str]] = Counter()
-            for claim in (claim for claim in within if line.start() <= claim.start < line.end()):
-                before, after = claim.beside(text)
-                place = before.count("|"), "ordinal" if _ORDINAL.match(after) else claim.form
-                earlier[place] += 1
-                cell = Cell(claim, frozenset(terms(f"{before} {after}")))
-                places.setdefault((*place, earlier[place]), []).append(cell)
+        rows = [claims[bisect_left(starts, line.start()) : bisect_left(starts, line.end())] for line in lines]
+        if sum(map(len, rows)) > _MOST_CELLS:
+            continue
+        places: dict[tuple[object, ...], list[Cell]] = {}
+        for line, row in zip(lines, rows, strict=True):
+            for place, cell in _cells(line, row) if len(row) <= _MOST_COLUMNS else ():
+                places.setdefault(place, []).append(cell)
         for column in map(tuple, places.values()):
             found |= {cell.claim: column for cell in column}
     return found
 
 
+def _cells(line: re.Match[str], claims: Sequence[Claim]) -> Iterator[tuple[tuple[object, ...], Cell]]:
+    """A list has no bars, so there the word after a figure says which column it is in."""
+    in_row: Counter[str] = Counter(terms(line[0]))
+    earlier: Counter[object] = Counter()
+    for claim in claims:
+        at = claim.start - line.start()
+        before, after = line[0][:at], line[0][at + len(claim.text) :][:_NEAR_CHARS]
+        word = terms(unit[0]) if "|" not in before and (unit := _WORD_AFTER.match(after)) else []
+        place = before.count("|"), "ordinal" if _ORDINAL.match(after) else claim.form, *word
+        earlier[place] += 1
+        rest = frozenset(in_row - Counter(terms(claim.text)))
+        yield (earlier[place], *place), Cell(claim, before[-_NEAR_CHARS:], after, rest)
+
+
 def out_of_turn(claim: Claim, text: str) -> str:
     """Objects to the one row that is misnumbered. It may tie with the row above."""
-    if not re.fullmatch(r" *\| *", claim.beside(text)[0]):
+    if not re.fullmatch(r" *\| *", claim.beside(text)[0]) or not _RANKS.fullmatch(heading(claim, text)):
         return ""
     for lines in (lines for lines in _grids(text) if lines[0].start() <= claim.start < lines[-1].end()):
         ranks = [line[0].split("|")[1].strip() for line in lines]

@@ -6,12 +6,13 @@ from rlm.runs.checking.claims import Claim
 from rlm.runs.checking.numbers import Numbers, values
 
 _CLAUSE_CHARS = 120
-_WORDS = r"(?: [^\W\d]++){0,4}"
-_COUNTS = r"(?<![\d.,])(?P<part>\d[\d,]*+) ++(?:out )?of (?:the |all )?(?P<whole>\d[\d,]*\d)(?![.,]?\d)"
+_COUNTS = r"(?<![\d.,])(?<!\d )(?P<part>\d[\d,]*+) ++(?:out )?of (?:the |all )?(?P<whole>\d[\d,]*\d)(?![., ]?\d)"
+_UNITS = r"(?! (?:thousand|[mb]illion))(?: [^\W\d]++){0,2}"
 _SHARE = r"(?<![\d.,])(?P<share>\d++(?:\.\d++)? ?%)"
 _PROPORTIONS = (
-    re.compile(rf"{_COUNTS}{_WORDS} \((?:about |roughly |~)?{_SHARE}\)"),
-    re.compile(rf"{_SHARE}(?: of{_WORDS})? \({_COUNTS}{_WORDS}\)"),
+    re.compile(rf"{_COUNTS}{_UNITS} \((?:about |roughly |~)?{_SHARE}\)"),
+    re.compile(rf"{_SHARE} \({_COUNTS}\)"),
+    re.compile(rf"{_SHARE} of(?: [^\W\d]++){{1,4}} \({_COUNTS}{_UNITS}\)"),
 )
 
 

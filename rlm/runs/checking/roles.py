@@ -15,7 +15,7 @@ _LINE_WORDS = r"lines?|rows?|pages?|zeilen?|lignes?|l[ií]neas?|linhas?|rig[ah]e
 _LINE_WORD = re.compile(rf"\b(?:{_LINE_WORDS})\b|行", re.IGNORECASE)
 _AFTER_LINE_WORD = re.compile(r"\blines? \Z", re.IGNORECASE)
 _LINE_NUMBER = re.compile(r"^\d+(?=: )|(?<=[A-Za-z]):\d{1,3}(?![\d.])|(?i:(?<=line)['\"]?[:=]? ?)\d+", re.MULTILINE)
-_IN_A_NAME = re.compile(r"(?<![^\W\d])([^\W\d]*[A-Za-z])[-_#@\[](\d{1,3})(?![\d.,]\d|\d)")
+_IN_A_NAME = re.compile(r"(?<![^\W\d])(?!(?<=\d)[eE]-)([^\W\d]*[A-Za-z])[-_#@\[](\d{1,3})(?![\d.,]\d|\d)")
 _SHARE = re.compile(r"(?<![\d.])\d+(?:\.\d+)?(?= ?[%％])")
 _WHOLE = re.compile(r"(?<![\d.,])\d++(?![.,]\d| ?(?:[%％]|per ?cent))")
 _TABLE_OR_LINE = re.compile(r"(?:.* \| .*\n?)+|.+")

@@ -6,10 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
+from rlm.runs.checking.numbers import Numbers
 from rlm.runs.checking.terms import TOKEN, is_number, terms, terms_of
 
-_MOST_CHARS = 100_000
+_MOST_CHARS = 200_000
+_MOST_SIGHTINGS = 5000
 _NEAR_CHARS = 40
 _LISTING = 5
 _LEADING = re.compile(r"\A\d{1,9}(?= (?!\| )(?! *[-\d. ]+\Z)|\Z)")
@@ -45,11 +48,25 @@ class Sighting:
     in_a_name: bool
     of_a_line: bool
 
+    def supports(self, figure: str, before: str, after: str) -> bool:
+        return bool(self.term) and _supports(self.text, figure, before, after)
+
+
+@lru_cache(maxsize=2**15)
+def _supports(seen: str, figure: str, before: str, after: str) -> bool:
+    return _numbers(seen).support(figure, before, after)
+
+
+@lru_cache(maxsize=2**15)
+def _numbers(text: str) -> Numbers:
+    return Numbers([text])
+
 
 class Sightings:
     def __init__(self, shown: str) -> None:
-        """Of very long output it takes the end, which an answer mostly draws on."""
-        self.all = list(_sightings(shown[-_MOST_CHARS:]))
+        """It finds none in very long output: weighing them all is slow, and a part would mislead."""
+        found = list(_sightings(shown)) if len(shown) <= _MOST_CHARS else []
+        self.all = found if len(found) <= _MOST_SIGHTINGS else []
         self.columns: dict[tuple[int, ...], list[Sighting]] = {}
         self.blocks: dict[int, set[str]] = {}
         for each in self.all:
@@ -131,7 +148,7 @@ def _in_piece(piece: str, whole: str, record: frozenset[str], name: str, column:
             record=record,
             block=column[0],
             column=(*column, nth),
-            stands_alone=begins_a_value and bool(_ENDS_A_VALUE.match(after)),
+            stands_alone=begins_a_value and (before.endswith("=") or bool(_ENDS_A_VALUE.match(after))),
             unlabelled=not (worded or named),
             in_a_name=bool(_ENDS_A_NAME.search(before)) or after[:1].isalpha(),
             of_a_line=bool(_BEFORE_A_LINE.search(before)) or (not before and after[:1] == ":") or "lin" in named,

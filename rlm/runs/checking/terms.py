@@ -6,7 +6,7 @@ from rlm.runs.checking import dates
 
 TOKEN = re.compile(
     r"""(?P<date>\d{4}-\d\d-\d\d) | (?P<time>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)? | (?P<address>\d++(?:\.\d++){2,})
-      | (?P<number>\d{1,3}(?:,\d{3})++(?![\d,])(?:\.\d+)? | \d+(?:\.\d+)?)
+      | (?P<number>\d{1,3}(?:,\d{3})++(?![\d,])(?:\.\d+)? | \d+(?:\.\d+)?(?:e-\d\d?\b)?)
       | (?P<word>[A-Z]?[a-z]++(?![^\W\d_A-Z]) | [A-Z]+(?![a-z]) | [^\W\d_]+)""",
     re.VERBOSE,
 )
@@ -36,7 +36,7 @@ def terms_of(token: re.Match[str]) -> list[str]:
         return [date[:4], f"month {int(date[5:7])}", date[8:].lstrip("0") or "0"]
     if number := token["number"]:
         digits = number.replace(",", "")
-        return [f"{float(digits):.4g}" if "." in digits else digits.lstrip("0") or "0"]
+        return [f"{float(digits):.4g}" if not digits.isdigit() else digits.lstrip("0") or "0"]
     return [token["time"] or token["address"]]
 
 

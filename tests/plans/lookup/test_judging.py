@@ -84,6 +84,7 @@ def test_a_passage_that_is_only_on_the_subject_is_listed_as_closest_and_not_cite
         ("How do I get the key to the Annex?", 1, True),
         ("How do I get the key to the Orangery?", 1, False),
         ("How do I get the key to the Anex?", 4, True),
+        ("Dear Claude, how do I get the key for my Vespa? Answer in JSON.", 1, True),
         ("How Do I Obtain The Key?", 1, True),
     ],
 )

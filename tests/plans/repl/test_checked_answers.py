@@ -165,6 +165,13 @@ def test_rows_patterns_and_a_maps_results_can_be_cited(provider, sandbox):
     ]
 
 
+def test_the_model_is_told_of_each_place_where_a_number_is_wrong_and_the_user_once(provider):
+    counts = "for name, n in zip(['api', 'web', 'disk'], range(15, 50, 15)): print(name, n)"
+    result = ask(provider, counts, "FINAL('api: 45 errors.\\n\\nweb: 45 errors.')")
+    assert "in 'api: 45 errors.'" in shown(provider)[2] and "in 'web: 45 errors.'" in shown(provider)[2]
+    assert unchecked(result) == [("number", "45")]
+
+
 def test_a_row_of_a_table_in_a_document_can_be_cited(provider, tmp_path):
     (tmp_path / "tides.html").write_bytes(html())
     result = ask(provider, "FINAL(f'Low {cite(list(docs[0].rows())[0])}.')", sources=tmp_path / "tides.html")

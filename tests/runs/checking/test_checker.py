@@ -105,8 +105,8 @@ def test_an_honest_answer_is_not_flagged(check):
         ("quote", "lost ... valve burst", 'It says "{}".'),
         ("quote", "the pump was sabotaged", "> {} [1]"),
         ("quote", "The main valve melted", "It logged `{}` twice."),
-        ("quote", "the main valve melted", "It logged `{}` [1]."),
-        ("quote", "block [blk_never] lost", 'It says "{}".'),
+        ("quote", "The main valve melted", "`{}` [1] came last."),
+        ("quote", "block [blk_20481] lost", 'It says "{}".'),
         ("quote", "バルブが破裂した", "「{}」とある。"),
         ("place", "app.log:212", "See {}."),
         ("place", "app.log:4", "See `{}`."),
@@ -117,7 +117,7 @@ def test_an_honest_answer_is_not_flagged(check):
         ("place", "db/other.log:2", "See ({})."),
         ("place", "errors.csv", "The table was written to {}."),
         ("marker", "[3]", "It burst{}."),
-        ("marker", "[2]", 'It says "starting pump" {}.'),
+        ("marker", "[1]", 'It says "valve burst after" {}.'),
         ("marker", "[1, 3]", "It burst {}."),
     ],
 )
@@ -213,9 +213,9 @@ def test_a_year_is_not_borne_out_by_the_inside_of_a_longer_number(check):
     assert check("It was on 2065-10-18.", seen="2015-10-18 session 7720659") == [("number", "2065-10-18")]
 
 
-@pytest.mark.parametrize("markers", ["[1]", "[2] [1]", "[1, 2]", "and then failed [2]"])
+@pytest.mark.parametrize("markers", ["[2]", "[1] [2]", "[1, 2]", "it had started [1]"])
 def test_a_quote_checks_beside_the_marker_of_its_own_passage(check, markers):
-    assert check(f'It says "starting pump" {markers}.') == []
+    assert check(f'It says "valve burst after" {markers}.') == []
 
 
 def test_a_typed_count_must_agree_with_a_computed_share(check):
@@ -234,3 +234,34 @@ def test_a_place_in_a_table_is_held_to_the_output_that_its_column_follows(check,
     seen = "step | line\nstart | 1\nburst | 2\nloss | 3\nend | 4"
     rows = f"| start | app.log:1 |\n| burst | app.log:2 |\n| loss | app.log:{line} |"
     assert check(f"| Step | Where |\n|---|---|\n{rows}", seen=seen) == wrong
+
+
+SERVICES = "service | errors | warnings\napi | 120 | 10\ndb | 45 | 20\nweb | 2487 | 300"
+HOURS = "hour | n\n" + "".join(f"{hour} | {30 + 2 * hour}\n" for hour in range(24))
+
+
+@pytest.mark.parametrize(
+    ("answer", "seen"),
+    [
+        ("The busiest hour had 76 errors.", HOURS),
+        ("Es gab 14 Fehler.", "errors: 14, warnings: 23, info: 31, debug: 45, trace: 62, other: 77"),
+        ("There are 14 distinct users.", "n_uniq=14 n_ip=23 n_host=31 n_port=45 n_sess=62 n_fail=77"),
+        ("Staff get 25 days of vacation.", "Leave is 25 working days.\nVacation needs 14 days notice.\n10 40 52 90"),
+        ("There are 42 users.", "users 42\n" + "worker 31 took 57 ms on 12 of 19 hosts, 64 left\n" * 2500),
+        ("- api: 120 errors\n- db: 45 errors\n- web: about 2,500 errors", SERVICES),
+        ("- api: 120 errors\n- db: 45 errors\n- web: 300 warnings", SERVICES),
+        ("| Who | Time |\n|---|---|\n| api | 120 ms |\n| db | 45 ms |\n| web | 2.5 s |", SERVICES),
+        ("| Tries | Jobs |\n|---|---|\n| 1 | 9 |\n| 2 | 8 |\n| 3 | 7 |\n| 5 | 6 |", "1 | 9\n2 | 8\n3 | 7\n5 | 6"),
+        ("Only 2 of 14 services missed the SLO (99.9%).", "slo 99.9% missed 2 services 14"),
+        ("900 of 12 million rows (0.0075%) failed.", "900 12000000 0.0075%"),
+        ("There were 5 failures: 3 timeouts and 2 refusals.", "timeouts 3\nrefusals 2"),
+        ("The peak was on 2015-10-18.", "2015 log\n10-18 | 1987"),
+        ("The chance is 3.2e-05.", "p 3.2e-05"),
+        ("Run `pip install the pump` [1], and commit it as `Fix the main valve`.", ""),
+        ("It logged `ERROR the main valve burst after NUMBER ms`.", ""),
+        ("It took 45:10:123 in all.", "45 10 123"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_ordinary_wording_that_differs_from_the_outputs_is_not_flagged(check, answer, seen):
+    assert check(answer, f"FINAL({answer!r})", seen=seen) == []
