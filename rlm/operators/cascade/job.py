@@ -131,15 +131,18 @@ class _Running:
 
     async def embed(self, ids: Sequence[int]) -> Vectors:
         assert self._encoder
-        deadline, blocks = self._run.budget.deadline(closing=False), []
+        deadline, vectors = self._run.budget.deadline(closing=False), np.empty((0, 0), np.float32)
         for at in range(0, len(ids), _EMBEDDED_AT_ONCE):
             if deadline is not None and asyncio.get_running_loop().time() > deadline:
                 raise LimitReached("timeout", self._run.budget.limits)
             openings = self._texts.openings(ids[at : at + _EMBEDDED_AT_ONCE])
-            blocks.append(await asyncio.to_thread(self._encoder.encode, openings))
+            block = await asyncio.to_thread(self._encoder.encode, openings)
+            # Filled in place, as joining the blocks would hold every vector twice.
+            vectors = vectors if at else np.empty((len(ids), block.shape[1]), np.float32)
+            vectors[at : at + len(block)] = block
             self._embedded += len(openings)
             self._progress("Embedding", min(self._embedded, self._texts.count), self._texts.count)
-        return np.concatenate(blocks)
+        return vectors
 
     async def remembered(self, compute: Callable[[], Awaitable[Any]], *name: object) -> Any:
         """Computes a value once, and journals it.

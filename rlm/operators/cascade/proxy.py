@@ -23,15 +23,19 @@ class Guesses(NamedTuple):
 
 class Proxy:
     def __init__(self, vectors: Vectors, labels: NDArray[np.int64]) -> None:
+        """Scales `vectors` in place: copies of them would be the peak of a large job's memory."""
         # Rows that share a template lie close together, so the penalty must not depend on the spread.
         self._centre = vectors.mean(axis=0)
-        self._spread = max(float((vectors - self._centre).std()), _LEAST_SPREAD)
+        vectors -= self._centre
+        variance = np.einsum("ij,ij->i", vectors, vectors).mean() / vectors.shape[1]
+        self._spread = max(float(np.sqrt(variance)), _LEAST_SPREAD)
+        vectors /= self._spread
         self._labels = np.unique(labels)
         self._classifier = LogisticRegression(
             C=_INVERSE_PENALTY / vectors.shape[1], tol=_TOLERANCE, max_iter=_MOST_STEPS
         )
         if len(self._labels) > 1:
-            self._classifier.fit(self._scaled(vectors), labels)
+            self._classifier.fit(vectors, labels)
 
     def guess(self, vectors: Vectors, rows: NDArray[np.int64]) -> Guesses:
         """The label and the doubt for each vector. `rows` says how many rows have each text."""
