@@ -27,8 +27,8 @@ from rlm.plans.lookup.finding import NOT_FOUND
 DATA = Path(os.environ.get("RLM_TEST_DATA", CHECKOUT.parent / "shared/data"))
 BOOK = DATA / "books/moby-dick.txt"
 SETS = ("squad", "manual", "planted")
-HELD_OUT_MANUALS = ("coverage", "black")
-TUNING_MANUALS = ("flask", "pytest", "click", "gunicorn", "mypy")
+HELD_OUT_MANUALS = ("pip", "supervisor", "nikola")
+TUNING_MANUALS = [project for project in lookup_sets.MANUALS if project not in HELD_OUT_MANUALS]
 
 
 def plant(book: str, cases: list[Case], seed: int = 0) -> str:

@@ -11,14 +11,23 @@ from pathlib import Path
 
 _QUESTIONS = Path(__file__).parent / "questions"
 _LEFT_OUT = 3
-_MANUALS = {
+MANUALS = {
+    "beets": ("2.3.1", r"docs/.+"),
     "black": ("24.10.0", r"docs/(?!change_log).+"),
+    "cibuildwheel": ("2.22.0", r"docs/[^/]+"),
     "click": ("8.1.8", r"docs/[^/]+"),
     "coverage": ("7.6.10", r"doc/[^/]+"),
     "flask": ("3.1.0", r"docs/.+"),
     "gunicorn": ("23.0.0", r"docs/source/(?![^/]*news)[^/]+"),
+    "hatch": ("1.14.1", r"docs/.+"),
     "mypy": ("1.14.1", r"docs/source/(?!changelog)[^/]+"),
+    "nikola": ("8.3.1", r"docs/[^/]+"),
+    "pip": ("24.3.1", r"docs/html/(?!development/|news).+"),
+    "pyinstaller": ("6.11.1", r"doc/.+"),
     "pytest": ("8.3.4", r"doc/en/(?!announce/|changelog|reference/plugin_list).+"),
+    "scrapy": ("2.12.0", r"docs/(?!README|contributing).+"),
+    "sqlite-utils": ("3.38", r"docs/[^/]+"),
+    "supervisor": ("4.2.5", r"docs/[^/]+"),
 }
 
 
@@ -64,11 +73,13 @@ def _any_of(answers: list[dict[str, str]]) -> str:
 
 def manual(project: str, folder: Path) -> QuestionSet:
     """A manual that comes with its project's source distribution, which pip fetches."""
-    version, pages = _MANUALS[project]
-    fetch = ["download", "--quiet", "--no-deps", "--no-binary", project, "--dest", str(folder), f"{project}=={version}"]
+    version, pages = MANUALS[project]
+    into = folder / "archives" / project
+    fetch = ["download", "--quiet", "--no-deps", "--no-binary", project, "--dest", str(into), f"{project}=={version}"]
     subprocess.run([sys.executable, "-m", "pip", *fetch], check=True)
-    root = f"{project}-{version}"
-    with tarfile.open(folder / f"{root}.tar.gz") as archive:
+    [fetched] = into.glob(f"*-{version}.tar.gz")
+    root = fetched.name.removesuffix(".tar.gz")
+    with tarfile.open(fetched) as archive:
         wanted = [one for one in archive if re.fullmatch(rf"{root}/{pages}\.(?:rst|md)", one.name)]
         archive.extractall(folder, wanted, filter="data")
     return QuestionSet(f"The manual of {project}", folder / root, written(f"{project}.txt"))
