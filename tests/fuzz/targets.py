@@ -34,7 +34,7 @@ from rlm.models.protocol import Reply
 from rlm.operators.fields import fields_schema
 from rlm.operators.instruction import parse_json
 from rlm.plans.repl import replies as cells
-from rlm.runs.checking import claims, dates, evidence, figures, numbers, saving_claims, typed
+from rlm.runs.checking import authorship, claims, dates, evidence, figures, numbers, saving_claims, typed
 from rlm.runs.quotes import find_quote
 from rlm.sql.logs import detection, entries, patterns, repeats, stamps
 from rlm.store.blobs import CHECKPOINT_BYTES
@@ -248,10 +248,11 @@ def read_reply(variant, data):
             if claim.form == "marker":
                 claims.marked(claim.text)
         some = claims.claims(text)[:20]
-        seen = figures.Figures(evidence.Evidence("", [text[len(text) // 3 :]]), [], [], [])
+        seen = figures.Figures(evidence.Evidence("", [text[len(text) // 3 :]]), [], {1: text[:200]}, [], [])
+        written = authorship.Authorship(typed.Literals([text[: len(text) // 2]]), []).answer(text)
         for claim in some:
             if claim.form == "number":
-                seen.objection(claim, text, some, typed=1)
+                seen.objection(claim, written)
         for start, end in numbers.figures(text):
             numbers.readings(text[start:end])
         numbers.values(text)

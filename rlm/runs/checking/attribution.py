@@ -19,7 +19,7 @@ def misattributed(
 ) -> Iterator[tuple[str, str]]:
     """Yields each such marker, and why. A query's result may stand for any of the rows that it read."""
     for quote, marker in pairwise(claims):
-        end = quote.start + len(quote.text)
+        end = quote.end
         if (quote.form, marker.form) == ("quote", "marker") and _QUOTE_TO_MARKER.fullmatch(text, end, marker.start):
             words, run = quote.text.strip(".,"), _MARKERS.match(text, marker.start)
             given = [citations[n] for n in marked(run[0] if run else "") if n in citations]

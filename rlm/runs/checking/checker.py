@@ -8,11 +8,12 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from rlm.runs.checking import dates
+from rlm.runs.checking.answer import Answer
 from rlm.runs.checking.attribution import misattributed
-from rlm.runs.checking.claims import MARKER, Claim, claims, leaves, marked
+from rlm.runs.checking.authorship import Authorship
+from rlm.runs.checking.claims import MARKER, Claim, leaves, marked
 from rlm.runs.checking.evidence import Evidence
 from rlm.runs.checking.figures import UNSEEN, Figures
-from rlm.runs.checking.numbers import FIGURE, readings, values
 from rlm.runs.checking.places import Places
 from rlm.runs.checking.saving_claims import unsaved
 from rlm.runs.checking.typed import GAP, Literals
@@ -26,6 +27,7 @@ _LONG_ANSWER_CHARS = 100_000
 _MOST_HIT_CHARS = 2**21
 _MOST_HITS = 2000
 _TERM_WORDS = 4
+_TELLING_CHARS = 3
 _WHERE_WORDS, _WHERE_CHARS = 4, 100
 _QUOTE_KEYS = ("quote", "quotes", "quotation", "excerpt")
 _DENIAL = re.compile(
@@ -47,49 +49,6 @@ def as_unchecked(doubts: Iterable[Doubt]) -> list[Unchecked]:
     return [Unchecked(kind=kind, text=text) for kind, text in dict.fromkeys(doubt[:2] for doubt in doubts)]
 
 
-class _Typed:
-    """Says which claims the model typed. With no literals to go by, it typed them all."""
-
-    def __init__(self, literals: Literals | None, doubted: list[str]) -> None:
-        self.everything = literals is None
-        self.texts = [*literals.texts, *doubted] if literals else []
-        self.figures = 0
-        """How many were typed into an answer that code built, and so could have been filled in."""
-        self._numbers = literals.numbers if literals else []
-        self._phrases = {_words(part) for text in self.texts for part in re.split(f'[{GAP}"“”]', text)} - {""}
-        self._text = _flat(" ".join(self.texts))
-        self._digits = {_digits(claim.text) for text in self.texts for claim in claims(text) if claim.form != "marker"}
-        spelt = [text for text in self.texts if FIGURE.fullmatch(text) or text.lstrip()[:1] in ("{", "[")]
-        self._values = {*self._numbers, *(value for text in spelt for value in values(text))}
-
-    def count(self, found: list[Claim]) -> None:
-        self.figures = 0 if self.everything else sum(each.form == "number" and self.claim(each) for each in found)
-
-    def number(self, value: float) -> bool:
-        """Whether the model typed a number that stands alone in a JSON answer."""
-        return self.everything or abs(value) in self._values
-
-    def claim(self, claim: Claim) -> bool:
-        if self.everything:
-            return True
-        if claim.form == "quote":
-            quote = _flat(claim.text)
-            if quote[:16] in self._text or quote[-16:] in self._text:
-                return True
-            words = f" {_words(quote)} "
-            return any(f" {phrase} " in words for phrase in self._phrases)
-        if claim.form == "marker":
-            return claim.text in self._text or f"[{GAP}]" in self._text or claim.text == "[?]"
-        if claim.form == "place":
-            line = claim.text.rpartition(":")[2]
-            return claim.text in self._text or f"{GAP}:{line}" in self._text
-        found = readings(claim.text)
-        formatted = any(abs(each.value - number) <= each.step / 2 for each in found for number in self._numbers)
-        # A date with a month's name may be typed only in part.
-        parts = [claim.text, *(claim.text.split() if claim.form == "date" else ())]
-        return formatted or any(_digits(part) in self._digits for part in parts if _digits(part))
-
-
 class Checker:
     """Checks the claims of one answer."""
 
@@ -109,7 +68,7 @@ class Checker:
 
     def check(self, answer: Any, literals: Literals | None = None) -> list[Doubt]:
         """What did not check, in order. `literals` are those that the answer was built from, if code built it."""
-        typed = _Typed(literals, self._evidence.doubted)
+        typed = Authorship(literals, self._evidence.doubted)
         if isinstance(answer, str) and answer.lstrip()[:1] in ("{", "[") and not MARKER.fullmatch(answer.strip()):
             with suppress(ValueError, RecursionError):
                 answer = json.loads(answer)
@@ -117,27 +76,26 @@ class Checker:
         doubts: list[Doubt | None] = []
         for key, leaf in leaves(answer):
             if isinstance(leaf, str) and key.lower() in _QUOTE_KEYS:
-                doubts.append(self._doubt(Claim("quote", leaf, 0), leaf, typed, []))
+                doubts.append(self._doubt(Claim("quote", leaf, 0), Answer(leaf), typed))
             elif isinstance(leaf, str):
                 lines[leaf] = None
             elif isinstance(leaf, int | float) and not isinstance(leaf, bool) and typed.number(leaf):
-                doubts.append(self._number(Claim("number", str(abs(leaf)), 0), str(abs(leaf)), []))
+                doubts.append(self._number(Claim("number", str(abs(leaf)), 0), Answer(str(abs(leaf)))))
         text = _worth_checking("\n\n".join(lines), typed)
-        found = claims(text)
-        typed.count(found)
-        doubts += [self._doubt(claim, text, typed, found) for claim in found]
-        doubts += [Doubt("marker", *each) for each in misattributed(self._corpus, self._citations, text, found)]
+        whole = typed.answer(text)
+        doubts += [self._doubt(claim, whole, typed) for claim in whole.claims]
+        doubts += [Doubt("marker", *each) for each in misattributed(self._corpus, self._citations, text, whole.claims)]
         for said in unsaved(text if typed.everything else "\n".join(typed.texts), self._files):
             if said in text and not self._places.documents(said) and not self._finder.occurs(said, ""):
                 doubts.append(Doubt("place", said, "no such file was kept. Use save(name, data), or write under out/"))
         return list(dict.fromkeys(filter(None, doubts)))
 
-    def _doubt(self, claim: Claim, text: str, typed: _Typed, others: list[Claim]) -> Doubt | None:
-        written = typed.claim(claim)
+    def _doubt(self, claim: Claim, answer: Answer, typed: Authorship) -> Doubt | None:
+        text, written = answer.text, typed.claim(claim)
         if claim.form in ("quote", "place") and any(claim.text in reply for reply in self._evidence.relayed):
             written = True
         if claim.form == "place":
-            return self._place(claim, text, others, written)
+            return self._place(claim, answer, written)
         if not written:
             return None
         if claim.form == "quote":
@@ -147,7 +105,7 @@ class Checker:
                 return Doubt("quote", claim.text, "it took too long to search for. Quote less")
         if claim.form == "marker":
             return self._marker(claim, text)
-        return self._number(claim, text, others, typed.figures)
+        return self._number(claim, answer)
 
     def _quote(self, claim: Claim, text: str) -> Doubt | None:
         quote, evidence = claim.text, self._evidence
@@ -178,13 +136,14 @@ class Checker:
             return None
         return Doubt("marker", claim.text, "no citation has this number")
 
-    def _place(self, claim: Claim, text: str, others: list[Claim], written: bool) -> Doubt | None:
-        why = self._places.objection(claim, text, others, written) or (written and self._figures.departure(claim, text))
+    def _place(self, claim: Claim, answer: Answer, written: bool) -> Doubt | None:
+        why = self._places.objection(claim, answer.text, answer.claims, written)
+        why = why or (self._figures.departure(claim, answer) if written else "")
         path = claim.text.rpartition(":")[0]
         outside = claim.text in self._evidence.question or path.removeprefix("out/") in self._files
         return Doubt("place", claim.text, why) if why and (self._places.documents(path) or not outside) else None
 
-    def _number(self, claim: Claim, text: str, others: list[Claim], typed: int = 0) -> Doubt | None:
+    def _number(self, claim: Claim, answer: Answer) -> Doubt | None:
         if claim.form == "date":
             sound = all(map(self._is_known, dates.date_patterns(claim.text)))
             sound = sound and not dates.has_another_year(claim.text, self._known)
@@ -195,15 +154,15 @@ class Checker:
             sound = all(self._figures.all.support(part, exactly=True) for part in parts)
             sound = sound or self._is_known(rf"{re.escape(claim.text)}(?:$|[^0-9])")
         else:
-            why = self._figures.objection(claim, text, others, typed)
-            if why and why != UNSEEN:
-                before, after = claim.beside(text)
+            why = self._figures.objection(claim, answer)
+            if why and (why != UNSEEN or len(claim.text) < _TELLING_CHARS):
+                before, after = claim.beside(answer.text)
                 where = (
                     " ".join(before.split(" ")[-_WHERE_WORDS:]) + claim.text + " ".join(after.split(" ")[:_WHERE_WORDS])
                 )
                 why = f"in {where[:_WHERE_CHARS]!r}, {why}"
             return Doubt("number", claim.text, why) if why else None
-        why = self._figures.departure(claim, text) if sound else UNSEEN
+        why = self._figures.departure(claim, answer) if sound else UNSEEN
         return Doubt("number", claim.text, why) if why else None
 
     def _is_known(self, expression: str) -> bool:
@@ -218,7 +177,8 @@ class Checker:
         # The task gave the model the line counts of the corpus and of its first documents.
         documents = self._corpus.documents
         sizes = [sum(document.lines for document in documents), *(document.lines for document in documents[:10])]
-        return Figures(self._evidence, self._cited, list(self._files), sizes)
+        passages = {n: each.quote for n, each in self._citations.items() if n and not each.query}
+        return Figures(self._evidence, self._cited, passages, list(self._files), sizes)
 
     @cached_property
     def _hit_text(self) -> str:
@@ -234,7 +194,7 @@ class Checker:
         return "\0".join(pieces())
 
 
-def _worth_checking(text: str, typed: _Typed) -> str:
+def _worth_checking(text: str, typed: Authorship) -> str:
     """The part of an answer to check.
 
     A very long answer is mostly computed, so only its lines with something typed in them are kept.
@@ -249,15 +209,3 @@ def _worth_checking(text: str, typed: _Typed) -> str:
 def _word_before(text: str, claim: Claim) -> str:
     found = _WORD_BEFORE.search(text[max(0, claim.start - 40) : claim.start])
     return found[0] if found else ""
-
-
-def _flat(text: str) -> str:
-    return " ".join(text.split())
-
-
-def _words(text: str) -> str:
-    return " ".join(re.findall(r"\w{2,}", text))
-
-
-def _digits(text: str) -> str:
-    return re.sub(r"\D", "", text)

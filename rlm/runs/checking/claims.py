@@ -53,6 +53,8 @@ _NAME = re.compile(
 # Its order is unknown, so it is checked as it is spelt.
 _SHORT_DATE = re.compile(r"(?<![\d/])\d\d/\d\d/\d\d(?![\d/])")
 _LONG_DIGITS = re.compile(r"\d{4}")
+_FULL_STOP = re.compile(r"(?<!\bvs)(?<!\b[ei]\.[ge])\. (?!\[\d)")
+_NEAR_CHARS = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,15 +63,23 @@ class Claim:
     text: str
     start: int
 
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
     def beside(self, text: str) -> tuple[str, str]:
         """What is before it and after it on its line."""
-        end = self.start + len(self.text)
-        line_end = text.find("\n", end)
-        return text[text.rfind("\n", 0, self.start) + 1 : self.start], text[end : None if line_end < 0 else line_end]
+        start, end = text.rfind("\n", 0, self.start) + 1, text.find("\n", self.end)
+        return text[start : self.start], text[self.end : None if end < 0 else end]
+
+    def near(self, text: str) -> tuple[str, str]:
+        """A few words on each side of it."""
+        before, after = self.beside(text)
+        return before[-_NEAR_CHARS:], after[:_NEAR_CHARS]
 
     def sentence(self, text: str) -> str:
         before, after = self.beside(text)
-        return before.rpartition(". ")[2] + self.text + after.partition(". ")[0]
+        return _FULL_STOP.split(before)[-1] + self.text + _FULL_STOP.split(after, 1)[0]
 
 
 def claims(text: str) -> list[Claim]:

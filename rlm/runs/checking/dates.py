@@ -99,6 +99,8 @@ def without_stamps(text: str) -> str:
 
 def may_be_part_of_one(figure: str, before: str, after: str, heading: str) -> bool:
     """Whether a bare number may be a part of a date or a time, as in "29 and 30 July" or under the heading Hour."""
+    if re.search(rf"\b{_MONTH}\.? \Z", before) and not re.fullmatch(rf"{_DAY}|{_YEAR}", figure):
+        return False
     beside = _CALENDAR_BEFORE.search(before) or _CALENDAR_AFTER.match(after)
     return bool(beside or re.fullmatch(_YEAR, figure) or _CALENDAR_WORD.search(heading))
 
@@ -124,7 +126,7 @@ def has_another_year(date: str, shown: str) -> bool:
 def implied_numbers(text: str) -> set[int]:
     """The years of dates such as 081109, and the numbers of the months that are named."""
     years = {2000 + int(match[1]) for match in _SHORT_YEAR.finditer(text)}
-    return years | {_MONTHS.index(name[:3].lower()) + 1 for name in re.findall(rf"\b{_MONTH}", text)}
+    return years | set(filter(None, map(month_number, re.findall(rf"\b{_MONTH}", text))))
 
 
 def month_number(word: str) -> int | None:

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from functools import cache, cached_property, partial
 
 from rlm.runs.checking import dates, grids, proportions
-from rlm.runs.checking.claims import Claim, claims
+from rlm.runs.checking.answer import Answer
+from rlm.runs.checking.claims import Claim, marked, markers
 from rlm.runs.checking.columns import Columns
 from rlm.runs.checking.evidence import Evidence
 from rlm.runs.checking.fit import Fit
@@ -15,20 +16,24 @@ from rlm.runs.checking.numbers import FIGURE, Numbers, values
 from rlm.runs.checking.roles import Around, Roles
 from rlm.runs.checking.rows import Rows
 from rlm.runs.checking.sightings import Sightings
+from rlm.runs.checking.terms import is_number, terms
 
 UNSEEN = "it is in nothing that you were shown"
 
 _ELSEWHERE = "you saw it only as the number of something else"
-_UNLIKELY = "the output does not tie it to these words. Fill it in from a variable"
+_UNLIKELY = "the output does not tie it to these words. Fill it in from a variable, or cite a passage that has it"
+_RANKING = ("top", "first", "last")
 _MOST_TERMS = 4
 _MOST_WEIGHED = 60
-_NEAR_CHARS = 24
+_WHOLE_CHARS = 48
 # In SQL these are places and sizes, not conditions.
 _SQL_NUMBERS = re.compile(r"(?i)\b(?:group|order) by [\d, ]+(?:desc[\d, ]*)?|(?<=[,(]) ?\d\)")
 _CHANGE = re.compile(
     r"(?i)\b(?:up|down|more|less|fewer|than|ris\w+|rose|fell|fall\w*|drop\w*|gr[eo]w\w*|(?:in|de)creas\w+|chang\w+"
     r"|higher|lower|other|from|vs|rest|not|remain\w+)\b|[+−→Δ]"
 )
+_AMID_WORDS = re.compile(r"[^\W\d] \Z")
+_ITS_COUNT = re.compile(r"(?<![\d.,])(\d[\d,]*+)\** \(\Z")
 _PART_OF_A_PLACE = re.compile(r"(?:\w:|\bcol(?:umn)? )\Z")
 _ARITHMETIC = re.compile(
     rf"{_CHANGE.pattern}|\b(?:total|sum|all|(?:al)?together|both|combined|plus|leav\w+|[Oo]f)\b|: "
@@ -39,14 +44,17 @@ _BEFORE_A_WHOLE = re.compile(
 
 
 class Figures:
-    def __init__(self, evidence: Evidence, cited: list[str], files: list[str], sizes: list[int]) -> None:
-        """`sizes` are wholes that a percentage may be taken of, though the answer does not give them."""
+    def __init__(
+        self, evidence: Evidence, cited: list[str], passages: dict[int, str], files: list[str], sizes: list[int]
+    ) -> None:
+        """`passages` are the citations' by number. `sizes` are wholes that a percentage may be taken of, unsaid."""
         conditions = _SQL_NUMBERS.sub(" ", "\n".join(evidence.conditions))
         self._seen = "\n\n".join([*evidence.seen, *cited])
         self._others = "\n".join([evidence.question, *files, conditions])
         self._asked = Numbers([evidence.question])
+        self._question_terms = set(terms(evidence.question))
+        self._passages = passages
         self._sizes = sizes
-        self._grid = cache(lambda text: grids.columns(text, claims(text)))
         self._roles_in = cache(partial(Roles, worked_out_shares=evidence.worked_out_shares))
         self._roles = self._roles_in(f"{self._seen}\n{self._others}")
 
@@ -58,64 +66,85 @@ class Figures:
     def undated(self) -> Numbers:
         return self._roles.undated
 
-    def objection(self, claim: Claim, text: str, others: list[Claim], typed: int = 0) -> str:
-        """Why the figure does not check, or nothing. Code that built the answer had this many figures `typed` in."""
-        if why := proportions.objection(claim, text) or grids.out_of_turn(claim, text) or self.departure(claim, text):
+    def objection(self, claim: Claim, answer: Answer) -> str:
+        """Why the figure does not check, or nothing."""
+        text = answer.text
+        if why := proportions.objection(claim, text) or grids.out_of_turn(claim, text) or self.departure(claim, answer):
             return why
-        why = self._why_unseen(claim, text) or self._why_unlikely(claim, text, typed)
-        counts = [other for other in others if other.form == "number" and other != claim and not _is_percentage(other)]
+        why = self._why_unseen(claim, text) or self._why_unlikely(claim, answer)
+        counts = [other for other in answer.figures if other != claim and not _is_percentage(other)]
         follows = self._is_a_share if _is_percentage(claim) else self._is_a_sum
         return why if why and not follows(claim, text, counts) else ""
 
-    def departure(self, claim: Claim, text: str) -> str:
+    def departure(self, claim: Claim, answer: Answer) -> str:
         """Objects to a figure or a place that is not in the output which the rest of its column follows."""
-        source = self._columns.source(claim, self._grid(text).get(claim, ()))
-        return source and f"the output that you copied has another value in its row, {source.strip()!r}"
+        source = self._columns.source(claim, answer.columns[claim]) if claim in answer.columns else ""
+        # A cell of words has its figures in no fixed order, so there a citation counts for more than the column.
+        if not source or (self._is_cited(claim, answer.text) and _AMID_WORDS.search(claim.near(answer.text)[0])):
+            return ""
+        return f"the output that you copied has another value in its row, {source.strip()!r}"
 
     def _why_unseen(self, claim: Claim, text: str) -> str:
-        figure, (before, after) = claim.text, claim.beside(text)
-        around = Around(before[-_NEAR_CHARS:], after[:_NEAR_CHARS], grids.heading(claim, text), claim.sentence(text))
+        figure, around = claim.text, _around(claim, text)
         if not self._roles.support(figure, around):
             return _ELSEWHERE if self.all.support(figure, exactly=True) else UNSEEN
-        labels = self._rows.labels(before, after)
+        labels = self._rows.labels(*claim.beside(text))
         if not labels or self._roles_in(self._rows.of(labels)).support(figure, around):
             return ""
         rest = self._roles_in(f"{self._rows.apart_from(labels)}\n{self._others}")
         return "" if rest.support(figure, around) else f"you saw it only in other rows than those of {labels[0]!r}"
 
-    def _why_unlikely(self, claim: Claim, text: str, typed: int) -> str:
-        before, after = claim.beside(text)
-        if not 0 < typed <= _MOST_WEIGHED or self._asked.support(claim.text, exactly=True):
+    def _why_unlikely(self, claim: Claim, answer: Answer) -> str:
+        text = answer.text
+        before, after = claim.near(text)
+        if not 0 < answer.typed_figures <= _MOST_WEIGHED or self._is_asked(claim, text):
             return ""
         # The output's own dates and places are not weighed, so neither are their parts.
-        if dates.is_stamped(claim.text, before[-_NEAR_CHARS:], after[:_NEAR_CHARS], self._seen):
+        if dates.is_stamped(claim.text, before, after, self._seen) or _PART_OF_A_PLACE.search(before):
             return ""
-        if _PART_OF_A_PLACE.search(before[-_NEAR_CHARS:]):
+        if self._is_cited(claim, text):
             return ""
-        return _UNLIKELY if self._fit.is_poor(claim, text, self._grid(text).get(claim, ()), typed) else ""
+        return _UNLIKELY if self._fit.is_poor(claim, answer) else ""
+
+    def _is_asked(self, claim: Claim, text: str) -> bool:
+        """Whether it is the question's. One digit may be there by chance, so it needs one of the question's words."""
+        if not self._asked.support(claim.text, exactly=True):
+            return False
+        before, after = claim.near(text)
+        words = (term for term in (*terms(before)[-1:], *terms(after)[:1]) if not is_number(term))
+        return len(claim.text) > 1 or any(word in self._question_terms or word in _RANKING for word in words)
+
+    def _is_cited(self, claim: Claim, text: str) -> bool:
+        """Whether it is in a passage that its sentence cites."""
+        around = _around(claim, text)
+        cited = (self._passages.get(n, "") for marker in markers(around.sentence) for n in marked(marker))
+        return any(self._roles_in(passage).support(claim.text, around) for passage in cited)
 
     def _is_a_share(self, claim: Claim, text: str, counts: list[Claim]) -> bool:
         before, after = claim.beside(text)
-        line = range(claim.start - len(before), claim.start + len(claim.text) + len(after))
-        parts = _values(other for other in counts if other.start in line)
+        line = range(claim.start - len(before), claim.end + len(after))
+        in_line = _values(other for other in counts if other.start in line)
+        count = _is_in_a_row(claim, text) and _ITS_COUNT.search(before[-_WHOLE_CHARS:])
+        parts = values(count[1]) if count else in_line
         # In a table, a share is of the whole or of its own row, and not of another row.
         outside = [other for other in counts if not _is_in_a_row(other, text)]
         wholes = [
-            *parts,
+            *in_line,
             *_values(other for other in outside if _is_a_whole(other, text)),
             max(_values(outside), default=0),
         ]
         changes = bool(_CHANGE.search(f"{grids.heading(claim, text)} {claim.sentence(text)}"))
-        return self.undated.support_share(claim.text, before[-_NEAR_CHARS:], parts, [*wholes, *self._sizes], changes)
+        return self.undated.support_share(claim.text, claim.near(text)[0], parts, [*wholes, *self._sizes], changes)
 
     def _is_a_sum(self, claim: Claim, text: str, counts: list[Claim]) -> bool:
         """Whether it is the sum or the difference of two of the few other figures in its sentence, which check."""
-        start, sentence = claim.start - len(claim.beside(text)[0].rpartition(". ")[2]), claim.sentence(text)
+        sentence = claim.sentence(text)
+        start = text.rfind(sentence, 0, claim.start + len(sentence))
         beside = [other for other in counts if start <= other.start < start + len(sentence)]
         if len(beside) > _MOST_TERMS or (len(claim.text) == 1 and not _ARITHMETIC.search(sentence)):
             return False
-        terms = _values(other for other in beside if not self._why_unseen(other, text))
-        results = (result for pair in itertools.combinations(terms, 2) for result in (sum(pair), max(pair) - min(pair)))
+        known = filter(None, _values(other for other in beside if not self._why_unseen(other, text)))
+        results = (result for pair in itertools.combinations(known, 2) for result in (sum(pair), max(pair) - min(pair)))
         return any(math.isclose(result, value) for result in results for value in values(claim.text))
 
     @cached_property
@@ -135,6 +164,10 @@ class Figures:
         return Sightings(f"{self._seen}\n\n{self._others}")
 
 
+def _around(claim: Claim, text: str) -> Around:
+    return Around(*claim.near(text), grids.heading(claim, text), claim.sentence(text))
+
+
 def _values(claims: Iterable[Claim]) -> list[float]:
     return [value for claim in claims for value in values(claim.text)]
 
@@ -145,7 +178,7 @@ def _is_percentage(claim: Claim) -> bool:
 
 
 def _is_a_whole(claim: Claim, text: str) -> bool:
-    return bool(_BEFORE_A_WHOLE.search(claim.beside(text)[0][-2 * _NEAR_CHARS :]))
+    return bool(_BEFORE_A_WHOLE.search(claim.beside(text)[0][-_WHOLE_CHARS:]))
 
 
 def _is_in_a_row(claim: Claim, text: str) -> bool:

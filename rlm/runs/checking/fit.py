@@ -8,28 +8,29 @@ to the answers in benchmarks/transcripts/tuning.
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from rlm.runs.checking import grids
+from rlm.runs.checking.answer import Answer
 from rlm.runs.checking.claims import Claim
+from rlm.runs.checking.roles import LINE_WORDS
 from rlm.runs.checking.sightings import Sighting, Sightings
 from rlm.runs.checking.terms import is_number, terms
 
 _NEVER_SHOWN = 3.4
 """The score of the answer's meaning a number that is not in the output at all."""
 _FEWEST_VALUES, _CROWD = 5, 12
-_POSSIBLE, _LIKELY = 0.1, 0.3
+_REMOTE, _POSSIBLE, _TIED, _LIKELY = 0.07, 0.1, 0.2, 0.3
+_LONG = 3
 _UNLIKELY, _FAR_FETCHED = 3, 0.3
 """How many times likelier a figure is than a guess of as many digits."""
 _CLOSE = 1
 _MOST_DIGITS = 15
 _CLAUSE_CHARS = 400
-_NEAR_CHARS = 24
 _SENTENCE_END = re.compile(r"[.!?]\**(?: |\Z)")
 _PHRASE_START = re.compile(r"(?<!\d),|, |[;)]| and | but ")
 _PHRASE_END = re.compile(r",(?!\d)|[;()]| and | but ")
-_LINE_WORD = re.compile(r"(?i)\b(?:lines?|zeilen?|lignes?|pages?) \Z")
+_AFTER_LINE_WORD = re.compile(rf"(?i)\b(?:{LINE_WORDS}) \Z")
 
 
 class _Words(NamedTuple):
@@ -50,30 +51,37 @@ class Fit:
         self._sightings = sightings
         self._in_column = {at: {each.term for each in column} for at, column in sightings.columns.items()}
 
-    def is_poor(self, claim: Claim, text: str, column: Sequence[grids.Cell], typed: int) -> bool:
+    def is_poor(self, claim: Claim, answer: Answer) -> bool:
         """Whether its words are likely to be about another number.
 
-        The more figures an answer has `typed`, the poorer the fit must be, or a long answer would always go back.
+        In an answer that is filled in, they must single it out. In any other, the more figures were typed, the poorer
+        the fit must be, or a long answer would always go back.
         """
-        before, after = claim.beside(text)
+        text, column = answer.text, answer.columns.get(claim, ())
+        before, after = claim.near(text)
         words, length = _words(claim, text), _length(claim.text)
         peers = [set(terms(cell.claim.text)) for cell in column if cell.claim != claim]
         own: list[Sighting] = []
         rivals: list[Sighting] = []
         for each in (each for each in self._sightings.all if each.term):
-            if each.supports(claim.text, before[-_NEAR_CHARS:], after[:_NEAR_CHARS]):
+            if each.supports(claim.text, before, after):
                 own.append(each)
             elif _length(each.text) == length:
                 rivals.append(each)
         if words.of_a_line and any(each.of_a_line for each in own):
             rivals = [each for each in rivals if each.of_a_line]
-        if not own or len({each.term for each in rivals}) < _FEWEST_VALUES:
+        few = len({each.term for each in rivals}) < _FEWEST_VALUES
+        if not own or (few and not (answer.is_filled_in and len(claim.text) == 1)):
             return False
         closeness = {each: self._closeness(each, words, peers) for each in (*own, *rivals)}
         weights = {each: math.exp(close + self._standing(each, claim, words)) for each, close in closeness.items()}
         whole = sum(weights.values()) + math.exp(_NEVER_SHOWN)
         chance = sum(map(weights.__getitem__, own)) / whole
-        times_a_guess = chance * typed * 10 ** min(sum(map(str.isdigit, claim.text)), _MOST_DIGITS)
+        if few:
+            return chance < _REMOTE and all(closeness[each] < _CLOSE / 2 for each in own)
+        if answer.is_filled_in:
+            return chance < (_TIED if length < _LONG else _POSSIBLE)
+        times_a_guess = chance * answer.typed_figures * 10 ** min(sum(map(str.isdigit, claim.text)), _MOST_DIGITS)
         if chance >= _POSSIBLE or times_a_guess >= _UNLIKELY:
             return False
         chances: defaultdict[str, float] = defaultdict(float)
@@ -127,7 +135,7 @@ def _words(claim: Claim, text: str) -> _Words:
     leading, following = terms(_PHRASE_START.split(before)[-1]), terms(_PHRASE_END.split(after)[0])
     beside, phrase = {*leading[-2:], *following[:2]}, {*leading, *following}
     heading = set(terms(grids.heading(claim, text)))
-    of_a_line = bool(_LINE_WORD.search(before)) or (bool(row) and "lin" in heading)
+    of_a_line = bool(_AFTER_LINE_WORD.search(before)) or (bool(row) and "lin" in heading)
     sentence, cells = set(terms(f"{before} {after}")), set(terms(row))
     numbers = set(filter(is_number, sentence | cells))
     return _Words(beside, phrase - beside, sentence - phrase, cells, heading, numbers, of_a_line)

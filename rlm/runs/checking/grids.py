@@ -14,7 +14,6 @@ _MOST_ROWS = 200
 _MOST_COLUMNS = 20
 _MOST_CELLS = 1000
 _LEAST_RANKS = 3
-_NEAR_CHARS = 24
 _LEAD_CHARS = 4000
 _ITEM = re.compile(r"\s*(?:[-*|]|\d+[.)] )")
 _ORDINAL = re.compile(r"st|nd|rd|th|\. \w")
@@ -42,25 +41,24 @@ def columns(text: str, claims: Sequence[Claim]) -> dict[Claim, tuple[Cell, ...]]
             continue
         places: dict[tuple[object, ...], list[Cell]] = {}
         for line, row in zip(lines, rows, strict=True):
-            for place, cell in _cells(line, row) if len(row) <= _MOST_COLUMNS else ():
+            for place, cell in _cells(text, line[0], row) if len(row) <= _MOST_COLUMNS else ():
                 places.setdefault(place, []).append(cell)
         for column in map(tuple, places.values()):
             found |= {cell.claim: column for cell in column}
     return found
 
 
-def _cells(line: re.Match[str], claims: Sequence[Claim]) -> Iterator[tuple[tuple[object, ...], Cell]]:
+def _cells(text: str, line: str, claims: Sequence[Claim]) -> Iterator[tuple[tuple[object, ...], Cell]]:
     """A list has no bars, so there the word after a figure says which column it is in."""
-    in_row: Counter[str] = Counter(terms(line[0]))
+    in_row: Counter[str] = Counter(terms(line))
     earlier: Counter[object] = Counter()
     for claim in claims:
-        at = claim.start - line.start()
-        before, after = line[0][:at], line[0][at + len(claim.text) :][:_NEAR_CHARS]
+        before, after = claim.beside(text)
         word = terms(unit[0]) if "|" not in before and (unit := _WORD_AFTER.match(after)) else []
         place = before.count("|"), "ordinal" if _ORDINAL.match(after) else claim.form, *word
         earlier[place] += 1
         rest = frozenset(in_row - Counter(terms(claim.text)))
-        yield (earlier[place], *place), Cell(claim, before[-_NEAR_CHARS:], after, rest)
+        yield (earlier[place], *place), Cell(claim, *claim.near(text), rest)
 
 
 def out_of_turn(claim: Claim, text: str) -> str:

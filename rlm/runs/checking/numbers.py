@@ -126,7 +126,7 @@ class Numbers:
         match = FIGURE.fullmatch(figure)
         if not match:
             return figure in self._spellings
-        if not match["scale"] and all(part in self._spellings for part in match["digits"].split(" ")):
+        if not match["scale"] and match["digits"] in self._spellings:
             return True
         if exactly:
             return any(self._between(reading.value, reading.value) for reading in readings(figure) if len(figure) < 16)

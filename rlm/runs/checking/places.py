@@ -145,7 +145,7 @@ def _details(place: Claim, text: str, others: list[Claim]) -> Iterator[str]:
     if before.lstrip().startswith("|"):
         end += len(place.text) + len(after)
         if sum(other.form == "place" and start <= other.start < end for other in others) > 1:
-            start, end = text.rfind("|", 0, place.start), place.start + len(place.text) + after.find("|")
+            start, end = text.rfind("|", 0, place.start), place.end + after.find("|")
         yield from (cell.strip(" `*") for cell in text[start:end].split("|") if re.search(r"[^\W\d] [^\W\d]", cell))
     else:
         start += max((gap.end() for gap in _CLAUSE_END.finditer(before)), default=0)
@@ -170,5 +170,5 @@ def _spoken_of(place: re.Match[str]) -> str:
 
 def _goes_with(quote: Claim, place: Claim, text: str) -> bool:
     if quote.start < place.start:
-        return bool(_QUOTE_TO_PLACE.fullmatch(text, quote.start + len(quote.text), place.start))
-    return bool(_PLACE_TO_QUOTE.fullmatch(text, place.start + len(place.text), quote.start))
+        return bool(_QUOTE_TO_PLACE.fullmatch(text, quote.end, place.start))
+    return bool(_PLACE_TO_QUOTE.fullmatch(text, place.end, quote.start))

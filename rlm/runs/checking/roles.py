@@ -11,8 +11,9 @@ from typing import NamedTuple
 from rlm.runs.checking import dates
 from rlm.runs.checking.numbers import FIGURE, Numbers, readings
 
-_LINE_WORDS = r"lines?|rows?|pages?|zeilen?|lignes?|l[ií]neas?|linhas?|rig[ah]e?|строк\w*"
-_LINE_WORD = re.compile(rf"\b(?:{_LINE_WORDS})\b|行", re.IGNORECASE)
+LINE_WORDS = r"lines?|rows?|pages?|zeilen?|lignes?|l[ií]neas?|linhas?|rig[ah]e?|строк\w*"
+_LINE_WORD = re.compile(rf"\b(?:{LINE_WORDS})\b|行", re.IGNORECASE)
+_COUNTED = re.compile(r"(?i)[ *]*(?:\w+ )?(?:rows|lines|pages)\b")
 _AFTER_LINE_WORD = re.compile(r"\blines? \Z", re.IGNORECASE)
 _LINE_NUMBER = re.compile(r"^\d+(?=: )|(?<=[A-Za-z]):\d{1,3}(?![\d.])|(?i:(?<=line)['\"]?[:=]? ?)\d+", re.MULTILINE)
 _IN_A_NAME = re.compile(r"(?<![^\W\d])(?!(?<=\d)[eE]-)([^\W\d]*[A-Za-z])[-_#@\[](\d{1,3})(?![\d.,]\d|\d)")
@@ -54,7 +55,7 @@ class Roles:
         return (
             self._amounts.support(figure, before, after)
             or (dates.may_be_part_of_one(figure, before, after, around.heading) and self.all.support(figure))
-            or (figure in self._lines and bool(_LINE_WORD.search(around.context)))
+            or (figure in self._lines and _may_be_line(around))
             or any(word in naming for word in self._names.get(figure.lstrip("0"), ()))
             or (_may_be_share(figure, around.context) and self._percentages.support(figure, before, after))
             or any(self._shares.support(share, exactly=True) for share in fractions)
@@ -108,3 +109,9 @@ class Roles:
 def _may_be_share(figure: str, context: str) -> bool:
     """As in "from 20 to 35%", under the heading "Share", or as a fraction."""
     return not figure.isdigit() or "%" in context or bool(_SPEAKS_OF_SHARES.search(context))
+
+
+def _may_be_line(around: Around) -> bool:
+    """In "4 rows", and under the heading Rows, it is a count."""
+    counted = _COUNTED.match(around.after) or re.search(r"(?i)\brows\b(?!.*:\Z)", around.heading)
+    return bool(_LINE_WORD.search(around.context)) and not counted

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from rlm.runs.checking.sightings import shape
+
 _NUMBER = r"-?\d[\d,.]*+%?"
 _TEXT = r"""'[^'\n]*+'|"[^"\n]*+\""""
 # As Python prints a row, a pair and a counter's entry.
@@ -58,7 +60,7 @@ class Rows:
 
 def _tables(shown: str) -> Iterator[_Table]:
     """A table has at least two rows."""
-    for kind, group in itertools.groupby(re.finditer(r"(?m)^.*", shown), lambda line: _kind(line[0])):
+    for (kind, _), group in itertools.groupby(re.finditer(r"(?m)^.*", shown), lambda line: _kind(line[0])):
         lines = list(group)
         if kind == "printed":
             for line in lines:
@@ -73,19 +75,15 @@ def _tables(shown: str) -> Iterator[_Table]:
                 yield _Table(lines[0].start(), lines[-1].end(), lines[0][0] if headed else "", rows)
 
 
-def _kind(line: str) -> str:
-    """The same for the lines of one table."""
-    if " | " in line:
-        return f"{line.count(' | ')} cells"
-    if line.count(",") > 1 and ", " not in line:
-        return f"{line.count(',')} commas"
+def _kind(line: str) -> tuple[str, int]:
+    """The same for the lines of one table: its `shape`, or how a table with no separator is printed."""
+    if (separated := shape(line))[0]:
+        return separated
     if re.search(r"""[{(]['"]|['"]\)""", line):
-        return "printed"
+        return "printed", 0
     plain = len(line) < _MOST_CHARS and _PLAIN_ROW.fullmatch(line)
-    return "plain" if plain and plain[1] != line.strip() and _NAMES_SOMETHING.search(plain[1]) else ""
+    return "plain" if plain and plain[1] != line.strip() and _NAMES_SOMETHING.search(plain[1]) else "", 0
 
 
 def _cells(line: str, kind: str) -> list[str]:
-    if kind == "plain":
-        return _PLAIN_ROW.findall(line)[:1]
-    return line.split(" | " if kind.endswith("cells") else ",")
+    return _PLAIN_ROW.findall(line)[:1] if kind == "plain" else line.split(kind)

@@ -83,7 +83,7 @@ class Sightings:
 
 
 def _sightings(shown: str) -> Iterator[Sighting]:
-    for block, ((separator, _), group) in enumerate(itertools.groupby(_numbered_alike(shown), _shape)):
+    for block, ((separator, _), group) in enumerate(itertools.groupby(_numbered_alike(shown), shape)):
         lines = list(group)
         if separator:
             first = lines[0].split(separator)
@@ -105,8 +105,8 @@ def _numbered_alike(shown: str) -> list[str]:
     return lines
 
 
-def _shape(line: str) -> tuple[str, int]:
-    """The same for the lines of one table. A blank line ends a run of others."""
+def shape(line: str) -> tuple[str, int]:
+    """The separator of a table's cells, and how often the line has it. A blank line ends a run of other lines."""
     separator = " | " if " | " in line else "," if line.count(",") > 1 and ", " not in line else ""
     return separator, line.count(separator) if separator else bool(line.strip())
 

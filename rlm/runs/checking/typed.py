@@ -105,6 +105,11 @@ class Code:
         for name in _names(target):
             self._note(ast.Name(name), values)
 
+    def _binds(self, function: str, given: list[ast.expr]) -> bool:
+        """Whether it is the code's own, and each argument goes to a parameter, from which it is followed."""
+        spread = any(isinstance(value, ast.Starred) for value in given)
+        return not spread and 0 < len(given) <= len(self._parameters.get(function, ()))
+
     def _literals(self, values: Iterable[ast.expr]) -> Literals:
         found, visited = Literals(), set()
         # Each entry says whether a number there would arrive unchanged, and whether a variable held it.
@@ -124,6 +129,8 @@ class Code:
                 case ast.Name(name):
                     kept = intact and name not in self._counters
                     pending += [(value, kept, True) for value in self._bound.get(name, ())]
+                case ast.Call(ast.Name(name) as function, given, []) if self._binds(name, given):
+                    pending.append((function, False, held))
                 case ast.JoinedStr(parts):
                     found.texts.append("".join(str(p.value) if isinstance(p, ast.Constant) else GAP for p in parts))
                     pending += [(part.value, True, held) for part in parts if isinstance(part, ast.FormattedValue)]

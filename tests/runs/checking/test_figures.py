@@ -2,6 +2,7 @@
 
 import pytest
 
+from rlm.runs.checking.answer import Answer
 from rlm.runs.checking.claims import claims
 from rlm.runs.checking.evidence import Evidence
 from rlm.runs.checking.figures import Figures
@@ -21,14 +22,16 @@ writes 73
 """
 
 
-def doubted(answer, code="", seen=SEEN, typed=0):
+def doubted(answer, code="", seen=SEEN, typed=False):
     evidence = Evidence("?")
     evidence.was_given(TASK)
     evidence.ran(code)
     evidence.saw(seen)
-    figures, found = Figures(evidence, [], [], [2000]), claims(answer)
-    numbers = (claim for claim in found if claim.form == "number")
-    return [claim.text for claim in numbers if figures.objection(claim, answer, found, typed)]
+    figures, whole = (
+        Figures(evidence, [], {}, [], [2000]),
+        Answer(answer, claims(answer), claims(answer) if typed else ()),
+    )
+    return [claim.text for claim in whole.figures if figures.objection(claim, whole)]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +76,7 @@ def test_a_figure_that_was_the_number_of_something_else_is_doubted(figure, answe
 
 def test_a_total_that_is_printed_apart_from_its_parts_checks():
     answer, evidence = "6 refunds", Evidence("?", ["6.0; 6.0", "2 refunds\n4 refunds", "total 6"])
-    assert Figures(evidence, [], [], []).objection(claims(answer)[0], answer, []) == ""
+    assert Figures(evidence, [], {}, [], []).objection(claims(answer)[0], Answer(answer)) == ""
 
 
 def test_invented_figures_do_not_bear_each_other_out():
@@ -137,15 +140,15 @@ retried 4 times after waiting 5 seconds with 6 threads on 7 queues of 8 slots
 
 
 def test_a_short_number_among_many_must_fit_its_words():
-    assert doubted("Peer 3 could not be reached.", seen=PEERS, typed=1) == []
-    assert doubted("It retried 4 times.", seen=PEERS, typed=1) == []
-    assert doubted("Peer 7 could not be reached.", seen=PEERS, typed=1) == ["7"]
-    assert doubted("It retried 3 times.", seen=PEERS, typed=1) == ["3"]
+    assert doubted("Peer 3 could not be reached.", seen=PEERS, typed=True) == []
+    assert doubted("It retried 4 times.", seen=PEERS, typed=True) == []
+    assert doubted("Peer 7 could not be reached.", seen=PEERS, typed=True) == ["7"]
+    assert doubted("It retried 3 times.", seen=PEERS, typed=True) == ["3"]
 
 
 @pytest.mark.parametrize("seen", ["3 5 7 2 9 4 8", "files 2\n3"])
 def test_a_short_number_checks_where_no_other_fits_better_or_the_output_has_few(seen):
-    assert doubted("There are 3 files with errors.", seen=seen, typed=1) == []
+    assert doubted("There are 3 files with errors.", seen=seen, typed=True) == []
 
 
 @pytest.mark.parametrize(
@@ -159,12 +162,12 @@ def test_the_rows_of_a_table_are_numbered_in_turn_but_for_ties(ranks, wrong):
 def test_a_listings_line_number_is_a_poor_fit_for_a_count():
     listing = "".join(f"{line} assert total == cart.total\n" for line in range(11, 20))
     seen = f"{listing}Tests: 12 failed, 20 passed"
-    assert doubted("12 tests failed, from line 14 on.", seen=seen, typed=1) == []
-    assert doubted("14 tests failed.", seen=seen, typed=1) == ["14"]
+    assert doubted("12 tests failed, from line 14 on.", seen=seen, typed=True) == []
+    assert doubted("14 tests failed.", seen=seen, typed=True) == ["14"]
 
 
 def test_a_column_number_is_not_weighed_as_a_count():
-    assert doubted("Peer x could not be reached, at a.cpp:7:8, in column 8.", seen=PEERS, typed=1) == []
+    assert doubted("Peer x could not be reached, at a.cpp:7:8, in column 8.", seen=PEERS, typed=True) == []
 
 
 def test_one_digit_is_a_sum_only_where_the_words_say_so():
