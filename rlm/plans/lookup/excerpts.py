@@ -96,7 +96,7 @@ def excerpts(corpus: Corpus, hits: Sequence[Hit]) -> list[Excerpt]:
             header = re.split(r"[\r\n]", opening)[0].strip() if path.suffix.lower() in _TABLES else ""
             pieces = _records(text, text.rfind("\n", 0, hit.start - origin) + 1, header)
         else:
-            pieces = _prose(text)
+            pieces = _prose(text, path.suffix.lower() == ".rst")
             names.append(one_line(markup.plain(markup.title(opening))))
         for start, end, heading, record, named_at, stops in pieces:
             if origin + end > hit.start and origin + start < hit.end:
@@ -133,8 +133,8 @@ def _labelled(names: Sequence[str], values: Sequence[str]) -> str:
     return "; ".join(f"{name}: {value}" if name else value for name, value in pairs if value)
 
 
-def _prose(text: str) -> Iterator[_Piece]:
-    for block in _paragraphs(text):
+def _prose(text: str, is_rst: bool) -> Iterator[_Piece]:
+    for block in _paragraphs(text, _sections(text, is_rst)):
         lines = list(_LINE.finditer(text, block.start, block.end))
         if len(lines) > 2 and all(line[0].startswith("|") and len(line[0]) <= MAX_CHARS for line in lines):
             names, _, *rows = (_CELL_BORDER.split(line[0].strip())[1:-1] for line in lines)
@@ -145,13 +145,13 @@ def _prose(text: str) -> Iterator[_Piece]:
                 yield block._replace(start=start, end=end, named_at=block.named_at if start == block.start else None)
 
 
-def _paragraphs(text: str) -> Iterator[_Piece]:
+def _paragraphs(text: str, sections: Sequence[_Section]) -> Iterator[_Piece]:
     """Cuts a text into paragraphs.
 
     Neighbours under one heading are joined while they fit, unless one of them is a table. A cut falls before a
     paragraph that introduces an example, rather than between the two.
     """
-    for heading, named_at, blocks in _sections(text):
+    for heading, named_at, blocks in sections:
         groups: list[list[_Range]] = []
         for before, (start, end) in pairwise([(0, 0), *blocks]):
             if groups and markup.belongs_to(text[start:end], text[slice(*before)]):
@@ -164,11 +164,15 @@ def _paragraphs(text: str) -> Iterator[_Piece]:
             yield _Piece(start, end, heading, None, named_at if start == blocks[0][0] else None, stops)
 
 
-def _sections(text: str) -> list[_Section]:
-    """Each heading, with the blocks under it."""
-    found = [_Section("", None, [])]
+def _sections(text: str, is_rst: bool) -> list[_Section]:
+    """Each heading, with the blocks under it. What is not printed is left out."""
+    found, unprinted = [_Section("", None, [])], False
     for block in markup.BLOCK.finditer(text):
         start, end = block.start(), block.start() + len(block[0].rstrip())
+        unprinted = is_rst and (markup.is_unprinted(text[start:end]) or (unprinted and text[start].isspace()))
+        if unprinted:
+            found.append(_Section(found[-1].heading, None, []))
+            continue
         if named := markup.heading(text[start:end]):
             found.append(_Section(one_line(markup.plain(named[0])), start if markup.is_name(named[0]) else None, []))
             start += named[1]

@@ -8,16 +8,16 @@ from dataclasses import replace
 
 from rlm.engine.context import RunContext
 from rlm.plans.lookup import wording
-from rlm.plans.lookup.excerpts import one_line, sentences
+from rlm.plans.lookup.excerpts import MAX_CHARS, one_line, sentences
 from rlm.plans.lookup.finding import CLOSEST, Finding, Quote
 from rlm.plans.lookup.judging import CONFIRMING_MARGIN, PASSAGES, Candidate, is_queryable, judge, needs_a_query
 from rlm.plans.lookup.shaping import copy_answer, fit_schema
 from rlm.runs.budget import Stopped
-from rlm.search.passages import PASSAGE_CHARS
 
 _NEARLY_AS_GOOD, _NEARLY_AS_GOOD_ADVICE = 0.8, 3.0
 _EXPLANATION_CHARS = 1000
 _MOST_QUOTES = 3
+_ANSWER_CHARS = _MOST_QUOTES * MAX_CHARS
 _CLEAR_MARGIN, _CLEAR_SHARE = 8, 0.6
 
 
@@ -82,12 +82,12 @@ def _across_documents(run: RunContext) -> str:
 def _with_rivals(
     question: str, candidates: Sequence[Candidate], quoted: Callable[[Candidate], Quote], is_open: bool
 ) -> list[Candidate]:
-    """The best, and any as good that says something else. Together they are no longer than a passage.
+    """The best, and any as good that says something else.
 
     The judges are better at telling that a manual has advice than where, so there a rival need not be enough alone.
     """
     best, *others = candidates
-    chosen, room = [best], PASSAGE_CHARS - len(quoted(best).text)
+    chosen, room = [best], _ANSWER_CHARS - len(quoted(best).text)
     least = best.score - (_NEARLY_AS_GOOD_ADVICE if is_open else _NEARLY_AS_GOOD)
     for other in others:
         size = len(quoted(other).text)
@@ -102,7 +102,7 @@ def _with_rivals(
 def _continued(chosen: Sequence[Candidate]) -> list[Quote]:
     """Each quote runs on in its section while there is room, as what to do tends to follow what it is for."""
     quotes = [_whole(candidate) for candidate in chosen]
-    room, longer = PASSAGE_CHARS - sum(len(quote.text) for quote in quotes), []
+    room, longer = _ANSWER_CHARS - sum(len(quote.text) for quote in quotes), []
     for candidate, quote in zip(chosen, quotes, strict=True):
         later = (other.start for other in quotes if other.doc_id == quote.doc_id and other.start > quote.start)
         most = min([_EXPLANATION_CHARS, len(quote.text) + room, *(start - quote.start for start in later)])

@@ -7,7 +7,8 @@ BLOCK = re.compile(r"^```.*\n(?:.*\n){0,200}?```|^[ \t]*\S.*(?:\n(?!```|#+ )[ \t
 
 _HEADING = re.compile(
     r"""\#+[ ](?P<hashed>.+)\s*
-    | (?:(?P<over>[=~^*+"#-])(?P=over){3,}\r?\n)? (?P<underlined>.+)\n (?P<under>[=~^`*+"#-])(?P=under){3,}\r?(?:\n|$)
+    | (?:(?P<over>[=~^*+"#-])(?P=over){2,}\r?\n)? (?P<underlined>.+)\n
+      (?:(?P<under>[=~^`*+"\#'.:_-])(?P=under){3,}|===)\r?(?:\n|$)
     """,
     re.VERBOSE,
 )
@@ -18,15 +19,18 @@ _ENTRY = re.compile(
 )
 _NAME = re.compile(r"`.*`|\S*(?:\w[_.-]\w|--\w|\[\w)\S*")
 _LABELS = re.compile(r"(?:\.\. _[^\n]+:\s*)+")
+_UNPRINTED = re.compile(r"\.\. ++(?:(?:toctree|index|contents|highlight)::|(?![\w:-]{1,40} ?::|[_|]|\[[\w#*]++\]\s))")
 _EXAMPLE = re.compile(r"[ \t]|```|>>> |\$ |::|\.\. (?:code|code-block|sourcecode|literalinclude|parsed-literal)::")
 _MARKS = (
+    (re.compile(r"^[ \t]*(?:\.\. version(?:added|changed)::.*|:(?:caption|linenos|emphasize-lines):.*)", re.M), ""),
+    (re.compile(r"#* ?\{:? ?#[\w-]{1,80} ?\}|^[ \t]*(?:!!!|\?\?\?|===) (?:tab|note|tip|info|warning)?", re.M), ""),
     (re.compile(r"^[ \t]*(?:\.\. (?:_.*|(?:code|code-block|sourcecode)::.*)|```.*)$", re.MULTILINE), ""),
     (re.compile(r"^[ \t]*\.\. [\w:-]{1,40}::", re.MULTILINE), ""),
     (re.compile(r"(?::\w{1,20}){1,2}:`[~!]?"), "`"),
     (re.compile(r"(`[^`<]{1,200})\s<[^<>`]{1,300}>`"), r"\1`"),
     (re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,300}\)"), r"\1"),
     (re.compile(r"`+_{0,2}(?!\w)|`+|\*\*|(?<=:):(?!\S)"), ""),
-    (re.compile(r"([=~^*_-])\1{3,}"), ""),
+    (re.compile(r"([=~^*_.-])\1{3,}"), ""),
 )
 
 
@@ -55,6 +59,11 @@ def is_name(heading: str) -> bool:
 def is_label(block: str) -> bool:
     """Whether it only marks a place for links."""
     return bool(_LABELS.fullmatch(block))
+
+
+def is_unprinted(block: str) -> bool:
+    """Whether reStructuredText has it as a comment or an order to the builder, with what is indented under it."""
+    return bool(_UNPRINTED.match(block))
 
 
 def belongs_to(block: str, before: str) -> bool:

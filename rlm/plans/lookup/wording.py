@@ -38,7 +38,7 @@ _EXPLANATION = re.compile(
 _HOW_TO = re.compile(r"^\W*how (?:to|(?:do|can|could|should|would) (?:I|we|you))\b", re.IGNORECASE)
 _ASKED = re.compile(r"(?i)\b(?:wh(?:at|ich|om?|ose|en|ere|y)|how|can|does|do|is|are)\b[^?]*")
 _NAME = re.compile(r"(?<=[\w,] )(?<!\bmy )(?<!\bour )[A-Z][^\W_]{2,}")
-_PERSONAL = re.compile(r"\b(?:(?:do|can|should|must) (?:I|we)|my|our)\b", re.IGNORECASE)
+_PERSONAL = re.compile(r"\b(?:(?:do|can|should|must) (?:I|we)|my|our)\b|(?:^|[.?!,] |\b(?:if|when|that) )I\b", re.I)
 
 
 def seems_foreign(question: str) -> bool:

@@ -103,3 +103,32 @@ def test_an_excerpt_is_the_stored_text_and_never_too_long(session):
             assert stored[excerpt.start - len(excerpt.lead) :].startswith(whole)
 
     check()
+
+
+SETTINGS = """\
+.. The next part is generated.
+
+    print("not for readers")
+
+Use
+===
+
+[run] quiet
+...........
+
+Say less.
+
+.. code-block:: ini
+
+    quiet = true
+"""
+
+
+def test_any_underline_makes_a_heading_and_a_comment_is_no_answer(session):
+    _, found = cut_up(session, SETTINGS, "kettle.rst")
+    assert [excerpt.judged for excerpt in found] == ["kettle / Use / [run] quiet: Say less. quiet = true"]
+
+
+def test_two_dots_hide_nothing_in_plain_text(session):
+    _, found = cut_up(session, ".. and then it boiled.\n", "diary.txt")
+    assert [excerpt.shown for excerpt in found] == [".. and then it boiled."]

@@ -59,6 +59,7 @@ def scores(monkeypatch, tmp_path):
         ("Where is the spare key?", -3, "Be on time. The spare key is under the pot. Lock up."),
         ("Where do I find the spare key?", 12, "under the pot"),
         ("Where do I find the spare key?", 5, "The spare key is under the pot."),
+        ("I need the spare key.", -20, "Be on time. The spare key is under the pot. Lock up."),
         ("How do I count the spare keys?", -20, "Be on time. The spare key is under the pot. Lock up."),
         ("How do I find the spare key?", -20, "Be on time. The spare key is under the pot. Lock up."),
     ],
@@ -236,3 +237,10 @@ def test_without_the_extra_it_names_the_ways_on(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(UsageError, match=r"local.*ANTHROPIC_API_KEY"):
         rlm.run("Where?", [rlm.Text("Here.")])
+
+
+def test_three_long_passages_of_advice_are_all_given(scores):
+    scores.update({"porter": (4, -20), "warden": (3, -20), "cook": (2, -20)})
+    pages = [rlm.Text(f"Ask the {who} for a key. {'Be polite. ' * 68}", f"{who}.md") for who in scores]
+    result = rlm.run("How do I get a key?", pages)
+    assert [cited.quote.split()[2] for cited in result.citations] == ["porter", "warden", "cook"]
