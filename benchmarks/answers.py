@@ -64,7 +64,9 @@ def change(answer: str, wanted: str, chance: random.Random) -> Change | None:
             words = (re.compile(r"[^\W\d_]{3,}").finditer(answer, *quote.span(1)) for quote in found)
             if spans := [word.span() for each in words for word in each]:
                 start, end = chance.choice(spans)
-                return Change(kind, start, end, chance.choice([w for w in _OTHER_WORDS if w != answer[start:end].lower()]))
+                return Change(
+                    kind, start, end, chance.choice([w for w in _OTHER_WORDS if w != answer[start:end].lower()])
+                )
         elif found:
             match = chance.choice(found)
             text = str(int(match[1]) + chance.randint(3, 60)) if kind == "place" else _other_digit(match[1], chance)

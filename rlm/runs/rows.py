@@ -14,6 +14,7 @@ from rlm.store.documents import Document
 from rlm.store.text import StoredText
 from rlm.world.corpus import Corpus
 
+_SCANNED_CHARS = 2**25
 _SHEET_KEYS = ("sheet", "rlm_sheet")
 
 
@@ -28,9 +29,12 @@ def named_line(corpus: Corpus, row: Mapping[str, Any]) -> tuple[Document, int] |
     return None
 
 
-def whole_line(corpus: Corpus, document: Document, line: int) -> Place:
+def whole_row(corpus: Corpus, document: Document, line: int) -> Place:
+    """The line, with the rest of a table's row if a quoted cell runs on."""
     text = corpus.text(document)
     start, end = text.line_start(line), text.line_start(line + 1)
+    if end <= _SCANNED_CHARS and text.read(start, end).count('"') % 2 and is_table(text) and not is_workbook(text):
+        end = next((max(end, row.end) for row in open_table(text, None).rows() if row.end > start), end)
     return Place(document, start, end - 1 if text.read(end - 1, end) == "\n" else end)
 
 

@@ -52,6 +52,11 @@ def test_a_result_is_a_list_of_dicts_that_prints_as_a_table(run):
     assert 'Did you mean "orders"?' in wrong
 
 
+@pytest.mark.parametrize("run", ["none"], indirect=True)
+def test_a_slice_of_a_result_prints_as_a_table(run):
+    assert run("print(sql('SELECT id FROM orders')[1:])") == ["id\n2\n[1 row]\n"]
+
+
 @pytest.mark.slow
 def test_a_query_ends_with_its_cell(run):
     _, stopped, after = run("x = 1", "sql('SELECT sum(hash(range)) FROM range(1000000000000)')", "x", cell_seconds=1)

@@ -11,7 +11,7 @@ from rlm.runs.checking.evidence import Evidence
 from rlm.runs.excerpts import as_text
 from rlm.runs.quotes import QuoteFinder
 from rlm.runs.results import Citation
-from rlm.runs.rows import matching_rows, named_line, whole_line
+from rlm.runs.rows import matching_rows, named_line, whole_row
 from rlm.search.scan import Place
 from rlm.store.documents import Document
 from rlm_sandbox.names.querying import cell_text, count_line
@@ -121,7 +121,7 @@ class Citing:
             quote = row["quote"].strip() if isinstance(row.get("quote"), str) else ""
             if named := named_line(corpus, row):
                 places = self._finder.at_line(quote, [named[0]], named[1]) if quote else []
-                return self._chosen(shown, places[:1] or [whole_line(corpus, *named)], "")
+                return self._chosen(shown, places[:1] or [whole_row(corpus, *named)], "")
             if result := next((each for each in reversed(self._results) if each.has(row)), None):
                 small = [each for each in map(corpus.document, result.doc_ids) if each.chars <= _SMALL_TABLE_CHARS]
                 if len(places := matching_rows(corpus, row, small, 2)) != 1:

@@ -81,6 +81,7 @@ class Review:
             return self._run.prompts.render("unseen")
         if (doubts or verdict.guesses) and not self._doubted:
             self._doubted = self.waiting = True
+            self.evidence.held(verdict.answer, (doubt.text for doubt in verdict.doubts))
             return self._run.prompts.render(
                 "unchecked", doubts=doubts, guesses=list(verdict.guesses.values()), repl=True
             )

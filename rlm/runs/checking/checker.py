@@ -62,7 +62,7 @@ class Checker:
         self._files = files
         self._evidence = evidence
         used = (each for each in citations if each.n in evidence.cited)
-        self._cited = [f"{each.quote}\nline {each.line} {each.location or ''}" for each in used]
+        self._cited = [_as_shown(each) for each in used]
         self._shown = "\n".join([evidence.question, *evidence.seen, *self._cited, *files])
         self._known = "\n".join([self._shown, *evidence.conditions])
 
@@ -177,7 +177,7 @@ class Checker:
         # The task gave the model the line counts of the corpus and of its first documents.
         documents = self._corpus.documents
         sizes = [sum(document.lines for document in documents), *(document.lines for document in documents[:10])]
-        passages = {n: each.quote for n, each in self._citations.items() if n and not each.query}
+        passages = {n: _as_shown(each) for n, each in self._citations.items() if n and not each.query}
         return Figures(self._evidence, self._cited, passages, list(self._files), sizes)
 
     @cached_property
@@ -192,6 +192,10 @@ class Checker:
                     room, left = room - len(piece), left - 1
 
         return "\0".join(pieces())
+
+
+def _as_shown(cited: Citation) -> str:
+    return f"{cited.quote}\nline {cited.line} {cited.location or ''}"
 
 
 def _worth_checking(text: str, typed: Authorship) -> str:

@@ -48,10 +48,11 @@ _ENUMERATORS = [
     for pattern in (r"(?<!\S)\(?(\d{1,2})\)", r"(?<!\S)(\d{1,2})\.(?= )", r"^ *\| *(\d{1,3})\.? *(?=\|)", r"#(\d\d?)\b")
 ]
 _NAME = re.compile(
-    r"(?<![A-Za-z0-9_])(?![vV]\d+\.\d|\d+[eE]\d+\b)(?:[A-Za-z_]+-?|\d+[A-Za-z_]+)\d(?:\w|[-.]\w)*", re.ASCII
+    r"(?<![A-Za-z0-9_])(?![vV]\d+\.\d|\d+[eE]\d+\b)(?:[A-Za-z_]+-?|[Cc]\+\+(?=\d\d\b)|\d+[A-Za-z_]+)\d(?:\w|[-.]\w)*",
+    re.ASCII,
 )
-# Its order is unknown, so it is checked as it is spelt.
-_SHORT_DATE = re.compile(r"(?<![\d/])\d\d/\d\d/\d\d(?![\d/])")
+# One has no known order and the other no day, so they are checked as they are spelt.
+_SHORT_DATE = re.compile(r"(?<![\d/])\d\d/\d\d/\d\d(?![\d/])|(?<![\d-])20\d\d-0[1-9](?![\d-])")
 _LONG_DIGITS = re.compile(r"\d{4}")
 _FULL_STOP = re.compile(r"(?<!\bvs)(?<!\b[ei]\.[ge])\. (?!\[\d)")
 _NEAR_CHARS = 24

@@ -78,7 +78,7 @@ def _same(cell: Cell, among: Sequence[Sighting]) -> list[Sighting]:
 def _is_same(cell: Cell, sighting: Sighting) -> bool:
     claim = cell.claim
     if claim.form == "place":
-        return sighting.term in re.findall(r"\d+", claim.text.rpartition(":")[2])
+        return sighting.term in re.findall(r"\d+", claim.text.rpartition(":")[2]) or f"{claim.text}:" in sighting.shown
     if claim.form == "time":
         # Elsewhere a time on the hour may stand for all of that hour.
         exact = not re.fullmatch(r"\d\d:00", claim.text) or sighting.text.startswith(claim.text)

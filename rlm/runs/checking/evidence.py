@@ -24,6 +24,8 @@ class Evidence:
     """The latest replies to its sub-calls. A quotation from there needs checking as much as one that it typed."""
     doubted: list[str] = field(default_factory=list)
     """The unchecked parts of other answers that it was given, which do not become true by being passed on."""
+    let_pass: set[str] = field(default_factory=set)
+    """The lines of its held answer that were not objected to. It has had no chance to mend them."""
     cited: set[int] = field(default_factory=set)
     worked_out_shares: bool = False
     """Whether a whole number in its output may be a percentage, as its code multiplied by 100."""
@@ -38,6 +40,11 @@ class Evidence:
 
     def was_given(self, task: str) -> None:
         self.saw(_LIMITS.sub("", task))
+
+    def held(self, answer: object, doubted: Iterable[str]) -> None:
+        if isinstance(answer, str):
+            found = re.compile("|".join(rf"(?<!\d){re.escape(text)}(?!\d)" for text in doubted) or r"\A(?!)")
+            self.let_pass = {line for line in answer.split("\n") if not found.search(line)}
 
     def ran(self, code: str) -> None:
         self.worked_out_shares |= bool(_TIMES_100.search(code))

@@ -12,7 +12,7 @@ from rlm.runs.checking.claims import Claim, marked, markers
 from rlm.runs.checking.columns import Columns
 from rlm.runs.checking.evidence import Evidence
 from rlm.runs.checking.fit import Fit
-from rlm.runs.checking.numbers import FIGURE, Numbers, values
+from rlm.runs.checking.numbers import FIGURE, Numbers, is_a_bound, values
 from rlm.runs.checking.roles import Around, Roles
 from rlm.runs.checking.rows import Rows
 from rlm.runs.checking.sightings import Sightings
@@ -21,7 +21,7 @@ from rlm.runs.checking.terms import is_number, terms
 UNSEEN = "it is in nothing that you were shown"
 
 _ELSEWHERE = "you saw it only as the number of something else"
-_UNLIKELY = "the output does not tie it to these words. Fill it in from a variable, or cite a passage that has it"
+_UNLIKELY = "you typed it, and the output does not tie it to these words. Have code work it out, or cite where it is"
 _RANKING = ("top", "first", "last")
 _MOST_TERMS = 4
 _MOST_WEIGHED = 60
@@ -51,9 +51,10 @@ class Figures:
         conditions = _SQL_NUMBERS.sub(" ", "\n".join(evidence.conditions))
         self._seen = "\n\n".join([*evidence.seen, *cited])
         self._others = "\n".join([evidence.question, *files, conditions])
-        self._asked = Numbers([evidence.question])
+        self._asked, self._conditions = Numbers([evidence.question]), Numbers([conditions])
         self._question_terms = set(terms(evidence.question))
         self._passages = passages
+        self._let_pass = evidence.let_pass
         self._sizes = sizes
         self._roles_in = cache(partial(Roles, worked_out_shares=evidence.worked_out_shares))
         self._roles = self._roles_in(f"{self._seen}\n{self._others}")
@@ -97,12 +98,14 @@ class Figures:
     def _why_unlikely(self, claim: Claim, answer: Answer) -> str:
         text = answer.text
         before, after = claim.near(text)
-        if not 0 < answer.typed_figures <= _MOST_WEIGHED or self._is_asked(claim, text):
+        if not 0 < answer.typed_figures <= _MOST_WEIGHED or claim.text.join(claim.beside(text)) in self._let_pass:
             return ""
         # The output's own dates and places are not weighed, so neither are their parts.
         if dates.is_stamped(claim.text, before, after, self._seen) or _PART_OF_A_PLACE.search(before):
             return ""
-        if self._is_cited(claim, text):
+        is_a_threshold = is_a_bound(before, after) and self._conditions.support(claim.text)
+        is_a_version = "." in claim.text and f"v{claim.text}" in self._seen
+        if is_a_threshold or is_a_version or self._is_asked(claim, text) or self._is_cited(claim, text):
             return ""
         return _UNLIKELY if self._fit.is_poor(claim, answer) else ""
 
@@ -112,7 +115,8 @@ class Figures:
             return False
         before, after = claim.near(text)
         words = (term for term in (*terms(before)[-1:], *terms(after)[:1]) if not is_number(term))
-        return len(claim.text) > 1 or any(word in self._question_terms or word in _RANKING for word in words)
+        is_long = len(claim.text.rstrip("%").removesuffix(".0")) > 1
+        return is_long or any(word in self._question_terms or word in _RANKING for word in words)
 
     def _is_cited(self, claim: Claim, text: str) -> bool:
         """Whether it is in a passage that its sentence cites."""

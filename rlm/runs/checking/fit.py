@@ -21,7 +21,7 @@ _NEVER_SHOWN = 3.4
 """The score of the answer's meaning a number that is not in the output at all."""
 _FEWEST_VALUES, _CROWD = 5, 12
 _REMOTE, _POSSIBLE, _TIED, _LIKELY = 0.07, 0.1, 0.2, 0.3
-_LONG = 3
+_SHORT = 2
 _UNLIKELY, _FAR_FETCHED = 3, 0.3
 """How many times likelier a figure is than a guess of as many digits."""
 _CLOSE = 1
@@ -30,6 +30,7 @@ _CLAUSE_CHARS = 400
 _SENTENCE_END = re.compile(r"[.!?]\**(?: |\Z)")
 _PHRASE_START = re.compile(r"(?<!\d),|, |[;)]| and | but ")
 _PHRASE_END = re.compile(r",(?!\d)|[;()]| and | but ")
+_LABEL = re.compile(r"[^\W\d]+ \Z")
 _AFTER_LINE_WORD = re.compile(rf"(?i)\b(?:{LINE_WORDS}) \Z")
 
 
@@ -54,8 +55,8 @@ class Fit:
     def is_poor(self, claim: Claim, answer: Answer) -> bool:
         """Whether its words are likely to be about another number.
 
-        In an answer that is filled in, they must single it out. In any other, the more figures were typed, the poorer
-        the fit must be, or a long answer would always go back.
+        In an answer that is filled in, they must single a short one out. In any other, the more figures were typed,
+        the poorer the fit must be, or a long answer would always go back.
         """
         text, column = answer.text, answer.columns.get(claim, ())
         before, after = claim.near(text)
@@ -79,8 +80,8 @@ class Fit:
         chance = sum(map(weights.__getitem__, own)) / whole
         if few:
             return chance < _REMOTE and all(closeness[each] < _CLOSE / 2 for each in own)
-        if answer.is_filled_in:
-            return chance < (_TIED if length < _LONG else _POSSIBLE)
+        if answer.is_filled_in and length <= _SHORT and not any(_is_labelled_alike(each, before) for each in own):
+            return chance < _TIED
         times_a_guess = chance * answer.typed_figures * 10 ** min(sum(map(str.isdigit, claim.text)), _MOST_DIGITS)
         if chance >= _POSSIBLE or times_a_guess >= _UNLIKELY:
             return False
@@ -139,6 +140,12 @@ def _words(claim: Claim, text: str) -> _Words:
     sentence, cells = set(terms(f"{before} {after}")), set(terms(row))
     numbers = set(filter(is_number, sentence | cells))
     return _Words(beside, phrase - beside, sentence - phrase, cells, heading, numbers, of_a_line)
+
+
+def _is_labelled_alike(sighting: Sighting, before: str) -> bool:
+    """Whether both have the same noun right before them, as "Slide 3" has."""
+    label = _LABEL.search(before)
+    return bool(label and terms(label[0]) and f"{label[0]}{sighting.text}".lower() in sighting.shown.lower())
 
 
 def _length(figure: str) -> int:

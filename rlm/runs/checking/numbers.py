@@ -29,6 +29,7 @@ _ABOUT = re.compile(
 )
 _OVER = re.compile(r"(?:over|above|(?<!less )(?<!fewer )than|least|(?<![^\s(])[>≥]=?)[ *$€£]{0,4}\Z", re.IGNORECASE)
 _UNDER = re.compile(r"(?:under|below|(?<!more )than|most|up to|(?<![^\s(])[<≤]=?)[ *$€£]{0,4}\Z", re.IGNORECASE)
+_OR_BEYOND = re.compile(r"\**(?:\+|(?: \w+)? or (?:more|fewer|less|over|under|above|below|longer|later)\b)")
 # For a unit that follows a number, the sizes that it has in the smaller units that code prints.
 _UNITS = {
     re.compile(rf" ?(?:{unit})\b"): sizes
@@ -96,6 +97,11 @@ def readings(figure: str) -> tuple[Reading, ...]:
     return tuple(dict.fromkeys(found))
 
 
+def is_a_bound(before: str, after: str) -> bool:
+    """Whether the words around a figure make it a limit, as in "at least 50"."""
+    return bool(_OVER.search(before) or _UNDER.search(before) or _OR_BEYOND.match(after))
+
+
 def values(text: str) -> list[float]:
     return [reading.value for start, end in figures(text) for reading in readings(text[start:end])]
 
@@ -148,7 +154,7 @@ class Numbers:
         for reading in readings(figure):
             low, high = _range(reading, before, "")
             for part, whole in itertools.product(parts, filter(None, wholes)):
-                sizes = (part, abs(part - whole)) if changes else (part,)
+                sizes = (part, abs(part - whole)) if changes else (part,) if part <= whole else ()
                 if any(low <= 100 * size / whole <= high for size in sizes):
                     return True
         return False

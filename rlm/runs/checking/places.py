@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from rlm.ingest.names import comparable
-from rlm.runs.checking.claims import PLACE, Claim
+from rlm.runs.checking.claims import MARKER, PLACE, Claim, marked
 from rlm.runs.checking.numbers import Numbers
 from rlm.runs.quotes import QUOTE_CHARS, QuoteFinder, forgiving_pattern
 from rlm.runs.results import Citation
@@ -20,6 +20,7 @@ _TELLING_DIGITS = 3
 # What stands between a quotation and the place that is given for it, and between a place and its quotation.
 _QUOTE_TO_PLACE = re.compile(r"[\"'”’»」]?[ ,(\[|*`—–-]*(?:(?:at|in|see|e\.g\.) [`(]?)?")
 _PLACE_TO_QUOTE = re.compile(r"[`*)]*(?::| [—–-]| says:?| reads:?)(?: +|\s*\n> *)\**[\"'“„‘«「]")
+_MARKER_AFTER = re.compile(rf"(?::\d+)?[`*)]* ?({MARKER.pattern})")
 _CLAUSE_END = re.compile(r"[.;]\**\s(?<!e\.g\. )|\n")
 _WHOLE_NUMBER = re.compile(r"(?<![\w.-])\d{1,10}(?!\w|[.:-]\d)")
 
@@ -63,8 +64,10 @@ class Places:
             objections = [self._elsewhere(details, document, first, last) for document in seen]
             return objections[0] if all(objections) else ""
         # The corpus may itself speak of a place, as a stack trace does, or of a host and its port.
-        if not (written or documents) or self._finder.scan(_spoken_of(match), self._corpus.documents, 1):
+        if not (written or documents):
             return ""
+        if self._finder.scan(_spoken_of(match), self._corpus.documents, 1):
+            return self._miscited(match, claim.beside(text)[1])
         if places:
             line = self._corpus.text(places[0].document).line_at(places[0].start)
             return f"the words quoted beside it are not there. They are at line {line}"
@@ -101,6 +104,13 @@ class Places:
                 if detail in (rival := held(line, line)) and len(rival) > len(there) and not first <= line <= last + 2:
                     return f"{detail!r}, which stands beside it, is not there. You saw that at line {line}"
         return ""
+
+    def _miscited(self, place: re.Match[str], after: str) -> str:
+        """Objects if the passage that is cited right after it names other lines of its file, and not this one."""
+        marker = _MARKER_AFTER.match(after)
+        cited = [each for each in self._citations if marker and each.n in marked(marker[1]) and not each.query]
+        named = [line for each in cited for line in re.findall(_naming(place["path"]) + r"(\d+)", each.quote)]
+        return f"the passage cited after it names line {named[0]}" if named and place["first"] not in named else ""
 
     def _lines_beside(self, pattern: re.Pattern[str], document: Document) -> list[int]:
         """The numbers that may be of lines, wherever output has the pattern."""
@@ -163,9 +173,12 @@ def _spellings(detail: str) -> re.Pattern[str]:
 
 
 def _spoken_of(place: re.Match[str]) -> str:
-    """A pattern for the place as compilers and stack traces write it."""
-    line = re.escape(place[0].removeprefix(place["path"])[1:])
-    return rf'{re.escape(place["path"])}(?:[:(]|", line ){line}(?:$|[^0-9])'
+    """A pattern for the place, or the start of its range, as compilers and stack traces write it."""
+    return f"{_naming(place['path'])}L?{place['first']}(?:$|[^0-9])"
+
+
+def _naming(path: str) -> str:
+    return rf'{re.escape(path)}(?:[:(]|", line )'
 
 
 def _goes_with(quote: Claim, place: Claim, text: str) -> bool:

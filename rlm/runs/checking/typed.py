@@ -68,6 +68,8 @@ class Code:
                 case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
                     for target, value in zip(targets, values, strict=True):
                         self._note(target, value)
+                case ast.Assign([ast.Name(name)], ast.Lambda(parameters, value)):
+                    self._define(name, parameters, [value])
                 case ast.Assign(targets, value):
                     for target in targets:
                         self._note(target, value)
@@ -84,11 +86,14 @@ class Code:
                 case ast.Call(ast.Attribute(target, method)) if method in _ADDING:
                     for value in _arguments(node):
                         self._note(target, value)
-                case ast.FunctionDef(name):
+                case ast.FunctionDef(name, parameters):
                     returns = (inner.value for inner in ast.walk(node) if isinstance(inner, ast.Return))
-                    self._bound[name] = [value for value in returns if value]
-                    self._counters.add(name)
-                    self._parameters[name] = [parameter.arg for parameter in node.args.args]
+                    self._define(name, parameters, [value for value in returns if value])
+
+    def _define(self, name: str, parameters: ast.arguments, returns: list[ast.expr]) -> None:
+        self._bound[name] = returns
+        self._counters.add(name)
+        self._parameters[name] = [parameter.arg for parameter in parameters.args]
 
     def _note(self, target: ast.expr, value: ast.expr) -> None:
         self._bound.setdefault(_owner(target), []).append(value)

@@ -12,12 +12,17 @@ _SHOWN_CHARS = 6000
 _LEAST_CELL_CHARS = 40
 
 
-class Result(list[dict[str, Any]]):
-    """The rows of `query`. `total` counts them all, including any that a limit on size kept back."""
+class Table(list[dict[str, Any]]):
+    """Rows that print as a table, as do their slices."""
 
-    query = ""
     columns: Sequence[str] = ()
-    total = 0
+
+    def __getitem__(self, at: Any) -> Any:
+        if not isinstance(at, slice):
+            return super().__getitem__(at)
+        part = Table(super().__getitem__(at))
+        part.columns = self.columns
+        return part
 
     def __repr__(self) -> str:
         shown = self[:_SHOWN_ROWS]
@@ -29,6 +34,13 @@ class Result(list[dict[str, Any]]):
         width = _widest([len(cell) for row in cells for cell in row])
         lines = [" | ".join(_cut(cell, width) for cell in row) for row in cells]
         return "\n".join([" | ".join(map(str, columns)), *lines, count_line(len(shown), len(self))])
+
+
+class Result(Table):
+    """The rows of `query`. `total` counts them all, including any that a limit on size kept back."""
+
+    query = ""
+    total = 0
 
 
 def cell_text(value: Any) -> str:

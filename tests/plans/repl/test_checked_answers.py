@@ -220,3 +220,21 @@ def test_a_scans_merged_answer_is_checked_and_its_markers_name_its_quotes(provid
     result = rlm.run("What happened?", LOG, plan="scan")
     assert "The number 912" in provider.requests[-1].prompt
     assert (unchecked(result), cited(result)) == ([("quote", "the dam has failed")], [(2, 3)])
+
+
+def test_a_row_that_runs_over_two_lines_is_cited_whole(provider):
+    result = ask(provider, "FINAL(f'See {cite(sql(\"select _source, _line from t\")[0])}.')", sources=TABLE)
+    assert [each.quote for each in result.citations] == ['ann,"one\ntwo","1,200.50"']
+
+
+def test_a_second_answer_is_not_flagged_for_a_line_that_the_hold_let_pass(provider):
+    rest = "Of {n} it took 23 at worst."
+    turns = [
+        "n = grep('ERROR').total\nprint(n, list(range(20, 27)))",
+        f"FINAL(f'There were 912, 913, 914 and 915.\\n{rest}')",
+        f"FINAL(f'There were {{n}}.\\n{rest}')",
+    ]
+    result = ask(provider, *turns)
+    assert "912" in shown(provider)[2] and "The number 23" not in shown(provider)[2]
+    assert (result.answer, result.unchecked) == ("There were 983.\nOf 983 it took 23 at worst.", [])
+    assert unchecked(ask(provider, turns[0], turns[2])) == [("number", "23")]

@@ -265,3 +265,43 @@ HOURS = "hour | n\n" + "".join(f"{hour} | {30 + 2 * hour}\n" for hour in range(2
 )
 def test_ordinary_wording_that_differs_from_the_outputs_is_not_flagged(check, answer, seen):
     assert check(answer, f"FINAL({answer!r})", seen=seen) == []
+
+
+HOURS = "hour | n\n" + "".join(f"0{hour}:00 | {n}\n" for hour, n in enumerate((31, 48, 52, 77, 64, 19, 25, 88)))
+
+
+@pytest.mark.parametrize(
+    ("words", "cell", "flagged"),
+    [
+        ("and 64 were retried", "", ["64"]),
+        ("and 64 at 04:00", "", []),
+        ("in hours with at least 25", "busy = [n for n in counts if n >= 25]", []),
+        ("with C++20 in 2015-09", "", ["2015-09"]),
+    ],
+)
+def test_a_short_figure_typed_among_computed_ones_must_be_singled_out(check, words, cell, flagged):
+    code = f"FINAL(f'{{a}} errors on {{b}} hosts, {words}.')"
+    found = check(f"404 errors on 12 hosts, {words}.", cell, code, seen=HOURS)
+    assert [text for _, text in found] == flagged
+
+
+def test_a_typed_figure_may_be_in_the_passage_that_its_sentence_cites(check):
+    seen, code = "3 4 5 6 7 8 9 2 0", "FINAL(f'{n} and {m} hosts. It is on row 2 {c}.')"
+    assert check("404 and 12 hosts. It is on row 2 [2].", code, seen=seen) == []
+    assert check("404 and 12 hosts. It is on row 2 [1].", code, seen=seen) == [("number", "2")]
+
+
+def test_a_computed_figure_is_not_taken_for_a_typed_one_with_the_same_digits(check):
+    seen = "Counter({'pump': 312, 'valve': 88, 'pipe': 41})"
+    assert check("pump: 312\nvalve: 312", "FINAL(f'pump: 312\\nvalve: {n}')", seen=seen) == []
+    assert check("pump: 312\nvalve: 312", "FINAL(f'pump: {n}\\nvalve: 312')", seen=seen) == [("number", "312")]
+
+
+@pytest.mark.parametrize("helper", ["def at(words): return cite(words)", "at = lambda words: cite(words)"])
+def test_what_a_helper_only_looks_for_is_not_typed_into_the_answer(check, helper):
+    assert check("There are 555 [1].", helper, "FINAL(f'There are {n} {at(\"555\")}.')") == []
+
+
+def test_a_place_that_the_corpus_names_may_begin_a_range(check):
+    assert check("See src/a.ts:29-33.") == []
+    assert check("See src/a.ts:30-33.") == [("place", "src/a.ts:30-33")]

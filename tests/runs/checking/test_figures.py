@@ -173,3 +173,19 @@ def test_a_column_number_is_not_weighed_as_a_count():
 def test_one_digit_is_a_sum_only_where_the_words_say_so():
     assert doubted("It had 3 rows, 2 empty and 5 in all.", seen="3 rows, 2 empty") == []
     assert doubted("It had 3 rows, 2 empty, in 5 files.", seen="3 rows, 2 empty") == ["5"]
+
+
+def test_a_lines_number_is_no_count_of_rows():
+    assert doubted("It is in row 64.") == []
+    assert doubted("There are 64 rows.") == doubted("| Sheet | Rows |\n|---|---|\n| One | 64 |") == ["64"]
+
+
+def test_a_share_in_a_table_is_that_of_the_count_before_it():
+    table = "| Bad | Worse |\n|---|---|\n| 58 (2.9%) | 73 ({}) |"
+    seen = f"{SEEN}{list(range(100, 120))}"
+    assert doubted(table.format("3.6%"), seen=seen) == []
+    assert doubted(table.format("2.9%"), seen=seen) == ["2.9%"]
+
+
+def test_a_number_with_spaces_in_it_is_not_borne_out_by_its_parts():
+    assert doubted("It is 512 259 bytes.") == ["512 259"]
