@@ -1,5 +1,6 @@
 """Finds where a row that code holds stands in the stored text."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -14,7 +15,8 @@ from rlm.store.documents import Document
 from rlm.store.text import StoredText
 from rlm.world.corpus import Corpus
 
-_SCANNED_CHARS = 2**25
+_ROW = re.compile(r'(?:(?<![^,;\t|])"(?:[^"]|"")*+"|[^\n])*+')
+_RUN_ON = 2**16
 _SHEET_KEYS = ("sheet", "rlm_sheet")
 
 
@@ -33,8 +35,8 @@ def whole_row(corpus: Corpus, document: Document, line: int) -> Place:
     """The line, with the rest of a table's row if a quoted cell runs on."""
     text = corpus.text(document)
     start, end = text.line_start(line), text.line_start(line + 1)
-    if end <= _SCANNED_CHARS and text.read(start, end).count('"') % 2 and is_table(text) and not is_workbook(text):
-        end = next((max(end, row.end) for row in open_table(text, None).rows() if row.end > start), end)
+    if text.read(start, end).count('"') % 2 and is_table(text) and (row := _ROW.match(text.read(start, end + _RUN_ON))):
+        end = start + row.end()
     return Place(document, start, end - 1 if text.read(end - 1, end) == "\n" else end)
 
 

@@ -8,7 +8,7 @@ BLOCK = re.compile(r"^```.*\n(?:.*\n){0,200}?```|^[ \t]*\S.*(?:\n(?!```|#+ )[ \t
 _HEADING = re.compile(
     r"""\#+[ ](?P<hashed>.+)\s*
     | (?:(?P<over>[=~^*+"#-])(?P=over){2,}\r?\n)? (?P<underlined>.+)\n
-      (?:(?P<under>[=~^`*+"\#'.:_-])(?P=under){3,}|===)\r?(?:\n|$)
+      (?P<line>(?P<under>[=~^`*+"\#'.:_-])(?P=under){3,}|===)\r?(?:\n|$)
     """,
     re.VERBOSE,
 )
@@ -19,11 +19,10 @@ _ENTRY = re.compile(
 )
 _NAME = re.compile(r"`.*`|\S*(?:\w[_.-]\w|--\w|\[\w)\S*")
 _LABELS = re.compile(r"(?:\.\. _[^\n]+:\s*)+")
-_UNPRINTED = re.compile(r"\.\. ++(?:(?:toctree|index|contents|highlight)::|(?![\w:-]{1,40} ?::|[_|]|\[[\w#*]++\]\s))")
+_UNPRINTED = re.compile(r"\.\. ++(?:(?:toctree|index|contents|highlight)::|(?![\w:-]{1,40} ?::|[_|]|\[[\w#*.-]++\]\s))")
 _EXAMPLE = re.compile(r"[ \t]|```|>>> |\$ |::|\.\. (?:code|code-block|sourcecode|literalinclude|parsed-literal)::")
 _MARKS = (
-    (re.compile(r"^[ \t]*(?:\.\. version(?:added|changed)::.*|:(?:caption|linenos|emphasize-lines):.*)", re.M), ""),
-    (re.compile(r"#* ?\{:? ?#[\w-]{1,80} ?\}|^[ \t]*(?:!!!|\?\?\?|===) (?:tab|note|tip|info|warning)?", re.M), ""),
+    (re.compile(r"(?: #{1,6})? ?\{:? ?#[\w-]{1,80} ?\}"), ""),
     (re.compile(r"^[ \t]*(?:\.\. (?:_.*|(?:code|code-block|sourcecode)::.*)|```.*)$", re.MULTILINE), ""),
     (re.compile(r"^[ \t]*\.\. [\w:-]{1,40}::", re.MULTILINE), ""),
     (re.compile(r"(?::\w{1,20}){1,2}:`[~!]?"), "`"),
@@ -39,7 +38,9 @@ def heading(block: str) -> tuple[str, int] | None:
 
     An entry of a reference keeps its first line, as the name that it defines is often the answer.
     """
-    if found := _HEADING.match(block):
+    found = _HEADING.match(block)
+    # Dots may be a program's progress, so they must reach as far as the words.
+    if found and not (found["under"] == "." and len(found["line"]) < len(found["underlined"].strip())):
         return found["hashed"] or found["underlined"], found.end()
     return (found[1], 0) if (found := _ENTRY.match(block)) else None
 
@@ -63,7 +64,7 @@ def is_label(block: str) -> bool:
 
 def is_unprinted(block: str) -> bool:
     """Whether reStructuredText has it as a comment or an order to the builder, with what is indented under it."""
-    return bool(_UNPRINTED.match(block))
+    return all(_UNPRINTED.match(part) for part in re.split(r"\n(?=\S)", block))
 
 
 def belongs_to(block: str, before: str) -> bool:

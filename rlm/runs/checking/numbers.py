@@ -154,7 +154,7 @@ class Numbers:
         for reading in readings(figure):
             low, high = _range(reading, before, "")
             for part, whole in itertools.product(parts, filter(None, wholes)):
-                sizes = (part, abs(part - whole)) if changes else (part,) if part <= whole else ()
+                sizes = (part, abs(part - whole)) if changes else (part,)
                 if any(low <= 100 * size / whole <= high for size in sizes):
                     return True
         return False

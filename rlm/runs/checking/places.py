@@ -67,7 +67,9 @@ class Places:
         if not (written or documents):
             return ""
         if self._finder.scan(_spoken_of(match), self._corpus.documents, 1):
-            return self._miscited(match, claim.beside(text)[1])
+            if last != first and not self._numbers.support(str(last), exactly=True):
+                return f"nothing that you saw names line {last}"
+            return self._miscited(match, claim.beside(text)[1]) if len(PLACE.findall(claim.sentence(text))) == 1 else ""
         if places:
             line = self._corpus.text(places[0].document).line_at(places[0].start)
             return f"the words quoted beside it are not there. They are at line {line}"

@@ -19,6 +19,8 @@ _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|s|e)\Z")
 _STEM_CHARS = 5
 # What SQL and Python call a statistic, and what an answer does.
 _SAME = {"avg": "mean", "avera": "mean", "minim": "min", "maxim": "max", "sum": "total"}
+_EXTREMES = dict.fromkeys(("slowest", "longest", "highest", "largest", "peak"), "max")
+_EXTREMES |= dict.fromkeys(("fastest", "shortest", "lowest", "smallest"), "min")
 
 
 def terms(text: str) -> list[str]:
@@ -30,7 +32,7 @@ def terms_of(token: re.Match[str]) -> list[str]:
     if word := token["word"]:
         if month := dates.month_number(word):
             return [f"month {month}"]
-        stem = _ENDING.sub("", word.lower())[:_STEM_CHARS]
+        stem = _EXTREMES.get(word.lower()) or _ENDING.sub("", word.lower())[:_STEM_CHARS]
         return [] if _COMMON.fullmatch(word.lower()) else [_SAME.get(stem, stem)]
     if date := token["date"]:
         return [date[:4], f"month {int(date[5:7])}", date[8:].lstrip("0") or "0"]

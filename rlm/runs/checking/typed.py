@@ -39,6 +39,8 @@ class Code:
         self._bound: dict[str, list[ast.expr]] = {}
         self._counters: set[str] = set()
         self._parameters: dict[str, list[str]] = {}
+        self._finders: set[str] = set()
+        """Its own functions that only cite or search, so that their arguments do not show in what they return."""
 
     def add(self, code: str) -> None:
         tree = parsed(code)
@@ -93,6 +95,9 @@ class Code:
     def _define(self, name: str, parameters: ast.arguments, returns: list[ast.expr]) -> None:
         self._bound[name] = returns
         self._counters.add(name)
+        self._finders.discard(name)
+        if returns and all(isinstance(each, ast.Call) and _name(each) in _SEEKING | _OPAQUE for each in returns):
+            self._finders.add(name)
         self._parameters[name] = [parameter.arg for parameter in parameters.args]
 
     def _note(self, target: ast.expr, value: ast.expr) -> None:
@@ -109,11 +114,6 @@ class Code:
                 return
         for name in _names(target):
             self._note(ast.Name(name), values)
-
-    def _binds(self, function: str, given: list[ast.expr]) -> bool:
-        """Whether it is the code's own, and each argument goes to a parameter, from which it is followed."""
-        spread = any(isinstance(value, ast.Starred) for value in given)
-        return not spread and 0 < len(given) <= len(self._parameters.get(function, ()))
 
     def _literals(self, values: Iterable[ast.expr]) -> Literals:
         found, visited = Literals(), set()
@@ -134,8 +134,8 @@ class Code:
                 case ast.Name(name):
                     kept = intact and name not in self._counters
                     pending += [(value, kept, True) for value in self._bound.get(name, ())]
-                case ast.Call(ast.Name(name) as function, given, []) if self._binds(name, given):
-                    pending.append((function, False, held))
+                case ast.Call(ast.Name(name)) if name in self._finders:
+                    pass
                 case ast.JoinedStr(parts):
                     found.texts.append("".join(str(p.value) if isinstance(p, ast.Constant) else GAP for p in parts))
                     pending += [(part.value, True, held) for part in parts if isinstance(part, ast.FormattedValue)]

@@ -129,6 +129,15 @@ def test_any_underline_makes_a_heading_and_a_comment_is_no_answer(session):
     assert [excerpt.judged for excerpt in found] == ["kettle / Use / [run] quiet: Say less. quiet = true"]
 
 
-def test_two_dots_hide_nothing_in_plain_text(session):
-    _, found = cut_up(session, ".. and then it boiled.\n", "diary.txt")
-    assert [excerpt.shown for excerpt in found] == [".. and then it boiled."]
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        (".. and then it boiled.", "diary.txt"),
+        ("Ran the tests\n......\n\nAll is well.", "diary.txt"),
+        (".. index:: port\n.. note:: The port is 80.", "kettle.rst"),
+        (".. [RFC-2616] It defines the verbs.", "kettle.rst"),
+    ],
+)
+def test_what_only_looks_like_a_comment_or_a_heading_is_kept(session, text, name):
+    _, found = cut_up(session, text, name)
+    assert [excerpt.text for excerpt in found] == [text]

@@ -238,3 +238,10 @@ def test_a_second_answer_is_not_flagged_for_a_line_that_the_hold_let_pass(provid
     assert "912" in shown(provider)[2] and "The number 23" not in shown(provider)[2]
     assert (result.answer, result.unchecked) == ("There were 983.\nOf 983 it took 23 at worst.", [])
     assert unchecked(ask(provider, turns[0], turns[2])) == [("number", "23")]
+
+
+def test_a_place_must_be_the_one_that_its_citation_names(provider):
+    log = rlm.Text("error at src/lib.rs:3:4\nwarning at src/lib.rs:50:1\n", "build.txt")
+    answer = "FINAL(f'It fails at src/lib.rs:%d {cite(grep(\"error\")[0])}.')"
+    assert ask(provider, "print(context)", answer % 3, sources=log).unchecked == []
+    assert unchecked(ask(provider, "print(context)", answer % 50, sources=log)) == [("place", "src/lib.rs:50")]

@@ -303,5 +303,17 @@ def test_what_a_helper_only_looks_for_is_not_typed_into_the_answer(check, helper
 
 
 def test_a_place_that_the_corpus_names_may_begin_a_range(check):
-    assert check("See src/a.ts:29-33.") == []
-    assert check("See src/a.ts:30-33.") == [("place", "src/a.ts:30-33")]
+    assert check("See src/a.ts:29-47.") == []
+    assert check("See src/a.ts:30-47.") == [("place", "src/a.ts:30-47")]
+    assert check("See src/a.ts:29-940.") == [("place", "src/a.ts:29-940")]
+
+
+def test_what_a_helper_formats_is_typed(check):
+    cells = ("def bold(text): return f'**{text}**'", "head = bold('4712 errors')\ntext = f'{head}.'\nFINAL(text)")
+    assert check("**4712 errors**.", *cells) == [("number", "4712")]
+
+
+def test_the_slowest_is_the_outputs_max(check):
+    seen = "n | max_latency | min_latency | p50\n9983 | 9 | 1 | 2"
+    code = "FINAL(f'{n} requests. The slowest took 9 s.')"
+    assert check("9983 requests. The slowest took 9 s.", code, seen=seen) == []
