@@ -3,16 +3,15 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable
 from functools import cache, cached_property, partial
 
 from rlm.runs.checking import dates, grids, proportions
-from rlm.runs.checking.answer import Answer
+from rlm.runs.checking.answer import Answer, is_in_a_row, is_percentage, values_of
 from rlm.runs.checking.claims import Claim, marked, markers
 from rlm.runs.checking.columns import Columns
 from rlm.runs.checking.evidence import Evidence
 from rlm.runs.checking.fit import Fit
-from rlm.runs.checking.numbers import FIGURE, Numbers, is_a_bound, values
+from rlm.runs.checking.numbers import Numbers, is_a_bound, values
 from rlm.runs.checking.roles import Around, Roles
 from rlm.runs.checking.rows import Rows
 from rlm.runs.checking.sightings import Sightings
@@ -25,7 +24,7 @@ _UNLIKELY = "you typed it, and the output does not tie it to these words. Have c
 _RANKING = ("top", "first", "last")
 _MOST_TERMS = 4
 _MOST_WEIGHED = 60
-_WHOLE_CHARS = 48
+_MOST_IN_A_LINE = 50
 # In SQL these are places and sizes, not conditions.
 _SQL_NUMBERS = re.compile(r"(?i)\b(?:group|order) by [\d, ]+(?:desc[\d, ]*)?|(?<=[,(]) ?\d\)")
 _CHANGE = re.compile(
@@ -37,9 +36,6 @@ _ITS_COUNT = re.compile(r"(?<![\d.,])(\d[\d,]*+)\** \(\Z")
 _PART_OF_A_PLACE = re.compile(r"(?:\w:|\bcol(?:umn)? )\Z")
 _ARITHMETIC = re.compile(
     rf"{_CHANGE.pattern}|\b(?:total|sum|all|(?:al)?together|both|combined|plus|leav\w+|[Oo]f)\b|: "
-)
-_BEFORE_A_WHOLE = re.compile(
-    r"(?i)(?:\b(?:of|all|are|were|ha[sd]|have|\w+ed|among|across)(?: the| its)? |total\b.{0,30})\**\Z"
 )
 
 
@@ -73,9 +69,8 @@ class Figures:
         if why := proportions.objection(claim, text) or grids.out_of_turn(claim, text) or self.departure(claim, answer):
             return why
         why = self._why_unseen(claim, text) or self._why_unlikely(claim, answer)
-        counts = [other for other in answer.figures if other != claim and not _is_percentage(other)]
-        follows = self._is_a_share if _is_percentage(claim) else self._is_a_sum
-        return why if why and not follows(claim, text, counts) else ""
+        follows = self._is_a_share if is_percentage(claim) else self._is_a_sum
+        return why if why and not follows(claim, answer) else ""
 
     def departure(self, claim: Claim, answer: Answer) -> str:
         """Objects to a figure or a place that is not in the output which the rest of its column follows."""
@@ -124,30 +119,27 @@ class Figures:
         cited = (self._passages.get(n, "") for marker in markers(around.sentence) for n in marked(marker))
         return any(self._roles_in(passage).support(claim.text, around) for passage in cited)
 
-    def _is_a_share(self, claim: Claim, text: str, counts: list[Claim]) -> bool:
+    def _is_a_share(self, claim: Claim, answer: Answer) -> bool:
+        text = answer.text
         before, after = claim.beside(text)
-        line = range(claim.start - len(before), claim.end + len(after))
-        in_line = _values(other for other in counts if other.start in line)
-        count = _is_in_a_row(claim, text) and _ITS_COUNT.search(before[-_WHOLE_CHARS:])
-        parts = values(count[1]) if count else in_line
-        # In a table, a share is of the whole or of its own row, and not of another row.
-        outside = [other for other in counts if not _is_in_a_row(other, text)]
-        wholes = [
-            *in_line,
-            *_values(other for other in outside if _is_a_whole(other, text)),
-            max(_values(outside), default=0),
-        ]
+        beside = answer.counts_in(claim.start - len(before), claim.end + len(after))
+        if len(beside) > _MOST_IN_A_LINE:
+            return False
+        count = is_in_a_row(claim, text) and _ITS_COUNT.search(claim.near(text)[0])
+        parts = values(count[1]) if count else values_of(beside)
+        wholes = [*values_of(beside), *answer.wholes, *self._sizes]
         changes = bool(_CHANGE.search(f"{grids.heading(claim, text)} {claim.sentence(text)}"))
-        return self.undated.support_share(claim.text, claim.near(text)[0], parts, [*wholes, *self._sizes], changes)
+        return self.undated.support_share(claim.text, claim.near(text)[0], parts, wholes, changes)
 
-    def _is_a_sum(self, claim: Claim, text: str, counts: list[Claim]) -> bool:
+    def _is_a_sum(self, claim: Claim, answer: Answer) -> bool:
         """Whether it is the sum or the difference of two of the few other figures in its sentence, which check."""
+        text = answer.text
         sentence = claim.sentence(text)
         start = text.rfind(sentence, 0, claim.start + len(sentence))
-        beside = [other for other in counts if start <= other.start < start + len(sentence)]
+        beside = [other for other in answer.counts_in(start, start + len(sentence)) if other != claim]
         if len(beside) > _MOST_TERMS or (len(claim.text) == 1 and not _ARITHMETIC.search(sentence)):
             return False
-        known = filter(None, _values(other for other in beside if not self._why_unseen(other, text)))
+        known = filter(None, values_of(other for other in beside if not self._why_unseen(other, text)))
         results = (result for pair in itertools.combinations(known, 2) for result in (sum(pair), max(pair) - min(pair)))
         return any(math.isclose(result, value) for result in results for value in values(claim.text))
 
@@ -170,21 +162,3 @@ class Figures:
 
 def _around(claim: Claim, text: str) -> Around:
     return Around(*claim.near(text), grids.heading(claim, text), claim.sentence(text))
-
-
-def _values(claims: Iterable[Claim]) -> list[float]:
-    return [value for claim in claims for value in values(claim.text)]
-
-
-def _is_percentage(claim: Claim) -> bool:
-    match = FIGURE.fullmatch(claim.text)
-    return bool(match and match["percent"])
-
-
-def _is_a_whole(claim: Claim, text: str) -> bool:
-    return bool(_BEFORE_A_WHOLE.search(claim.beside(text)[0][-_WHOLE_CHARS:]))
-
-
-def _is_in_a_row(claim: Claim, text: str) -> bool:
-    before = claim.beside(text)[0]
-    return before.lstrip().startswith("|") and not re.search(r"(?i)total|\ball\b|sum|gesamt", before)

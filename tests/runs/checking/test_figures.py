@@ -189,3 +189,7 @@ def test_a_share_in_a_table_is_that_of_the_count_before_it():
 
 def test_a_number_with_spaces_in_it_is_not_borne_out_by_its_parts():
     assert doubted("It is 512 259 bytes.") == ["512 259"]
+
+
+def test_a_share_is_not_worked_out_from_a_line_with_very_many_figures():
+    assert "37%" in doubted(f"{', '.join(map(str, range(1, 900)))} make 37%.")
