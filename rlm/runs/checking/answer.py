@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from operator import attrgetter
 
@@ -18,12 +18,12 @@ _BEFORE_A_WHOLE = re.compile(
 
 
 class Answer:
-    def __init__(self, text: str, claims: Sequence[Claim] = (), typed: Collection[Claim] = ()) -> None:
-        """If code built it, these claims were `typed` in."""
+    def __init__(self, text: str, claims: Sequence[Claim] = (), typed_figures: int = 0) -> None:
+        """If code built it, this many of its figures were typed in."""
         self.text = text
         self.claims = list(claims)
         self.figures = [claim for claim in claims if claim.form == "number"]
-        self.typed_figures = sum(claim.form == "number" for claim in typed)
+        self.typed_figures = typed_figures
         self.is_filled_in = 0 < self.typed_figures <= _MOST_TYPED * len(self.figures)
         """Whether code gave it a good part of its figures, and so could have given it the rest."""
 

@@ -35,7 +35,8 @@ class Authorship:
             alike.setdefault(_digits(claim.text), []).append(claim)
         for digits in alike.keys() & self._settings.keys():
             self._computed |= _namesakes(alike[digits], self._settings[digits], text)
-        return Answer(text, found, [] if self.everything else list(filter(self.claim, found)))
+        typed = 0 if self.everything else sum(claim.form == "number" and self.claim(claim) for claim in found)
+        return Answer(text, found, typed)
 
     def number(self, value: float) -> bool:
         """Whether the model typed a number that stands alone in a JSON answer."""

@@ -267,7 +267,7 @@ def test_ordinary_wording_that_differs_from_the_outputs_is_not_flagged(check, an
     assert check(answer, f"FINAL({answer!r})", seen=seen) == []
 
 
-HOURS = "hour | n\n" + "".join(f"0{hour}:00 | {n}\n" for hour, n in enumerate((31, 48, 52, 77, 64, 19, 25, 88)))
+NIGHT = "hour | n\n" + "".join(f"0{hour}:00 | {n}\n" for hour, n in enumerate((31, 48, 52, 77, 64, 19, 25, 88)))
 
 
 @pytest.mark.parametrize(
@@ -281,7 +281,7 @@ HOURS = "hour | n\n" + "".join(f"0{hour}:00 | {n}\n" for hour, n in enumerate((3
 )
 def test_a_short_figure_typed_among_computed_ones_must_be_singled_out(check, words, cell, flagged):
     code = f"FINAL(f'{{a}} errors on {{b}} hosts, {words}.')"
-    found = check(f"404 errors on 12 hosts, {words}.", cell, code, seen=HOURS)
+    found = check(f"404 errors on 12 hosts, {words}.", cell, code, seen=NIGHT)
     assert [text for _, text in found] == flagged
 
 

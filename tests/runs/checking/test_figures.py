@@ -27,10 +27,8 @@ def doubted(answer, code="", seen=SEEN, typed=False):
     evidence.was_given(TASK)
     evidence.ran(code)
     evidence.saw(seen)
-    figures, whole = (
-        Figures(evidence, [], {}, [], [2000]),
-        Answer(answer, claims(answer), claims(answer) if typed else ()),
-    )
+    figures, found = Figures(evidence, [], {}, [], [2000]), claims(answer)
+    whole = Answer(answer, found, sum(claim.form == "number" for claim in found) if typed else 0)
     return [claim.text for claim in whole.figures if figures.objection(claim, whole)]
 
 
